@@ -1,0 +1,45 @@
+# Flags, output folders and libraries that every module shares.
+
+option(CUSHION_SANITIZE "Build the host code with ASan and UBSan" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+# The build tree has the layout of an installed one, so the tool finds its libraries in both.
+set(CUSHION_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(CUSHION_LIB_DIR ${PROJECT_BINARY_DIR}/lib/cushion)
+
+find_package(CUDAToolkit REQUIRED)
+include_directories(${PROJECT_SOURCE_DIR}/src)
+include_directories(SYSTEM ${CUDAToolkit_INCLUDE_DIRS})
+add_compile_definitions("$<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>")
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Werror;-Wshadow;-Wmissing-prototypes>")
+
+if(CUSHION_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitizers}>")
+    add_link_options("$<$<LINK_LANGUAGE:C>:${sanitizers}>")
+endif()
+
+# Static, because they end up inside other people's processes.
+find_library(JSON_C_ARCHIVE libjson-c.a REQUIRED)
+
+# cushion_test(NAME SOURCES file... [LIBRARIES target...] [DEPENDS target...] [LABELS label...])
+# A cmocka program under CTest, built as tests/bin/NAME.
+function(cushion_test name)
+    cmake_parse_arguments(test "" "" "SOURCES;LIBRARIES;DEPENDS;LABELS" ${ARGN})
+    add_executable(${name} ${test_SOURCES})
+    target_link_libraries(${name} PRIVATE test_support ${test_LIBRARIES})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+    if(test_DEPENDS)
+        add_dependencies(${name} ${test_DEPENDS})
+    endif()
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS "${test_LABELS}")
+endfunction()

@@ -1,0 +1,40 @@
+/* What the processes of one run did, in memory that they share with `cushion run`. It survives a
+ * process that is killed, and lets the tool fail a run whose program ignored a refusal. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/smset.h"
+#include "driver/gpu.h"
+
+enum { LEDGER_REFUSALS_KEPT = 8 };
+
+enum work_kind { WORK_LAUNCH, WORK_COPY, WORK_MEMSET, WORK_GRAPH, WORK_KIND_COUNT };
+
+struct ledger_gpu {
+    struct gpu gpu;
+    struct smset bad_sms;    /* from the fault maps and --bad-sm, as they last stood */
+    struct smset fenced_sms; /* the bad SMs and the neighbours that go with them */
+    atomic_uint_fast64_t proofs;                  /* times the fence was proven */
+    atomic_uint_fast64_t fence_changes;           /* times the bad SMs changed in mid-run */
+    atomic_uint_fast64_t fenced[WORK_KIND_COUNT]; /* calls sent through the fence */
+};
+
+/* One for each process that initialised CUDA. Only that process writes it. */
+struct ledger_entry {
+    pid_t pid;
+    int rank; /* -1 outside torchrun, MPI and Slurm */
+    unsigned gpu_count;
+    struct ledger_gpu gpus[GPU_LIMIT];
+    atomic_uint_fast64_t refused;
+    struct error refusals[LEDGER_REFUSALS_KEPT]; /* the first ones */
+};
+
+/* In the program: this process's entry, added at first use and again after a fork. It is never
+ * NULL: a process that cannot reach the ledger gets private memory. */
+struct ledger_entry *ledger_own_entry(void);
+
+/* In the program: logs that work was refused, and records it. */
+void ledger_refuse(const struct error *reason);
