@@ -1,16 +1,26 @@
 /* The bad SMs of each GPU, as recorded on disk and as given for this run. */
 #pragma once
 
+#include "base/paths.h"
 #include "base/smset.h"
 #include "driver/gpu.h"
 
-/* The SMs of gpus[index] that a run must avoid: the state folder's map, the system's map, and
- * --bad-sm (on the GPU that --gpu names, or else on every GPU).
- * It fails on an unreadable map and on an SM that does not exist. Under MIG it answers for the
- * physical card, whose SM count is not known. */
-bool faultmap_bad_sms(const struct gpu_list *list, unsigned index, struct smset *bad,
-                      struct error *error);
+/* Where a run learns of bad SMs: the state folder's maps, the system's maps, and --bad-sm (on the
+ * GPU that --gpu names, or else on every GPU). Once filled in, any thread may use it. */
+struct fault_sources {
+    struct path state;
+    struct smset for_this_run;
+    char only_on[GPU_UUID_SIZE]; /* empty for every GPU */
+};
 
-/* A number that changes whenever one of these GPUs' maps does. It costs only a few stat calls.
- * After a first call, neither function reads the environment, so any thread may call them. */
-uint64_t faultmap_stamp(const struct gpu_list *list);
+/* Reads the options. `list` is what this process sees, which may be less than the tool saw. */
+bool fault_sources_init(struct fault_sources *sources, const struct gpu_list *list,
+                        struct error *error);
+
+/* The SMs that a run must avoid. Fails on an unreadable map and on an SM that does not exist.
+ * Under MIG it answers for the physical card, whose SM count is not known. */
+bool fault_sources_read(const struct fault_sources *sources, const struct gpu *gpu,
+                        struct smset *bad, struct error *error);
+
+/* A number that changes whenever one of this GPU's maps does. It costs two stat calls. */
+uint64_t fault_sources_stamp(const struct fault_sources *sources, const struct gpu *gpu);

@@ -1,0 +1,5 @@
+find_library(CMOCKA cmocka REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(test_support STATIC ${sources})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_support PUBLIC base ${CMOCKA})
