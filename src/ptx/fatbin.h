@@ -1,0 +1,28 @@
+/* Finding the PTX in what a program hands to the driver: a fatbin, its wrapper, a cubin or text. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* For the driver's calls, which pass no size. The image's own headers are then trusted, and only
+ * then is a wrapper followed, since it holds a pointer. */
+#define IMAGE_SIZE_UNKNOWN SIZE_MAX
+
+enum image_status {
+    IMAGE_HAS_PTX,
+    IMAGE_NO_PTX,  /* sound, but has only machine code, or PTX for other GPUs */
+    IMAGE_INVALID, /* damaged, too large, or not an image */
+};
+
+struct image_ptx {
+    char *text; /* malloc'ed, with a NUL after it */
+    size_t size;
+};
+
+/* Unpacks the newest PTX that a GPU of `architecture` (90 for sm_90) can run. PTX text is copied
+ * whatever its target. Every status but IMAGE_HAS_PTX sets `error`, and IMAGE_NO_PTX names the nvcc
+ * flag that would help. */
+enum image_status image_extract_ptx(const void *image, size_t size, unsigned architecture,
+                                    struct image_ptx *ptx, struct error *error);
