@@ -1,0 +1,30 @@
+/* NVIDIA's driver header as the driver itself sees it: every version of a call under its exported
+ * name, with no renaming macros. */
+#pragma once
+
+#include <stdbool.h>
+
+#define __CUDA_API_VERSION_INTERNAL // NOLINT(bugprone-reserved-identifier): cuda.h's own switch
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#include <cudaProfiler.h>
+#pragma GCC visibility pop
+
+#include "base/macros.h"
+#include "vgpu/shim/unsupported.h"
+
+/* An older version of a call that takes the same arguments as `newer`. */
+#define SAME_AS(newer, older) extern __typeof__(newer)(older) __attribute__((alias(#newer)))
+
+/* Returns from the calling function unless the expression gives CUDA_SUCCESS. */
+#define TRY(expression)                                                                            \
+    do {                                                                                           \
+        CUresult try_result = (expression);                                                        \
+        if (try_result != CUDA_SUCCESS)                                                            \
+            return try_result;                                                                     \
+    } while (0)
+
+#define REQUIRE(condition) TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)
+
+/* True while this thread is inside a _ptsz or _ptds call, where stream 0 is the thread's own. */
+extern _Thread_local bool in_per_thread_call;

@@ -1,0 +1,155 @@
+/* Starting the driver: which cards there are, and which of them the process sees. */
+#include "vgpu/cuda/device.h"
+
+#include <ctype.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/options.h"
+#include "base/smset.h"
+
+enum {
+    DEFAULT_SM_COUNT = 16
+};
+
+static struct device devices[DEVICE_LIMIT];
+static int device_count;
+static _Atomic CUresult status = CUDA_ERROR_NOT_INITIALIZED;
+
+/* A card with another SM count is another card: a fault map of one must not apply to the other. */
+static CUuuid uuid_of(unsigned card, unsigned sm_count)
+{
+    CUuuid uuid = {{(char)card, (char)(sm_count >> 8), (char)sm_count}};
+    memcpy(uuid.bytes + 3, "cushion-vgpu", sizeof "cushion-vgpu");
+    return uuid;
+}
+
+/* CUDA_VISIBLE_DEVICES may name a card by any start of "GPU-<uuid>". */
+static bool uuid_starts_with(const CUuuid *uuid, const char *prefix, size_t length)
+{
+    char text[64] = "GPU-";
+    char *end = text + strlen(text);
+    for (int i = 0; i < 16; i++)
+        end += snprintf(end, 4, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
+                        (unsigned char)uuid->bytes[i]);
+    return strncasecmp(text, prefix, length) == 0;
+}
+
+/* The one card that an item of CUDA_VISIBLE_DEVICES names, or -1. */
+static long card_named(const char *item, unsigned cards, unsigned sm_count)
+{
+    if (isdigit((unsigned char)*item)) {
+        unsigned long index = strtoul(item, NULL, 10);
+        return index < cards ? (long)index : -1;
+    }
+    size_t length = strcspn(item, ", \t\r");
+    long found = -1;
+    for (unsigned card = 0; card < cards && length > strlen("GPU-"); card++) {
+        CUuuid uuid = uuid_of(card, sm_count);
+        if (uuid_starts_with(&uuid, item, length) && found >= 0)
+            return -1;
+        if (uuid_starts_with(&uuid, item, length))
+            found = card;
+    }
+    return found;
+}
+
+static CUresult show_card(unsigned card, unsigned sm_count)
+{
+    for (int i = 0; i < device_count; i++)
+        if (devices[i].card == card)
+            return CUDA_ERROR_INVALID_DEVICE;
+    devices[device_count] = (struct device){.ordinal = device_count,
+                                            .card = card,
+                                            .sm_count = sm_count,
+                                            .uuid = uuid_of(card, sm_count)};
+    device_count++;
+    return CUDA_SUCCESS;
+}
+
+/* As with NVIDIA's driver, the list ends at its first item that names no card. */
+static CUresult show_visible_cards(unsigned cards, unsigned sm_count)
+{
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    for (unsigned card = 0; !list && card < cards; card++)
+        TRY(show_card(card, sm_count));
+    for (const char *item = list; item; item = strchr(item, ',')) {
+        item += *item == ',' && item != list;
+        long card = card_named(item + strspn(item, " \t"), cards, sm_count);
+        if (card < 0)
+            break;
+        TRY(show_card((unsigned)card, sm_count));
+    }
+    return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+/* The cards' threads stay in the parent, so a child cannot use CUDA. Nor can it on a real GPU. */
+static void disown_in_child(void)
+{
+    status = CUDA_ERROR_NOT_INITIALIZED;
+}
+
+static void start(void)
+{
+    long sm_count = DEFAULT_SM_COUNT;
+    long cards = 1;
+    struct error error;
+    if (!option_number(OPTION_VIRTUAL, 1, SM_LIMIT, &sm_count, &error) ||
+        !option_number(OPTION_VIRTUAL_GPUS, 1, DEVICE_LIMIT, &cards, &error)) {
+        log_message("%s", error.message);
+        status = CUDA_ERROR_INVALID_VALUE;
+        return;
+    }
+    pthread_atfork(NULL, NULL, disown_in_child);
+    status = show_visible_cards((unsigned)cards, (unsigned)sm_count);
+}
+
+CUresult cuInit(unsigned int Flags)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    REQUIRE(Flags == 0);
+    pthread_once(&once, start);
+    return status;
+}
+
+CUresult driver_ready(void)
+{
+    return status == CUDA_SUCCESS ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult device_get(CUdevice ordinal, struct device **device)
+{
+    TRY(driver_ready());
+    if (ordinal < 0 || ordinal >= device_count)
+        return CUDA_ERROR_INVALID_DEVICE;
+    *device = &devices[ordinal];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+    REQUIRE(driverVersion);
+    *driverVersion = CUDA_VERSION;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    TRY(driver_ready());
+    REQUIRE(count);
+    *count = device_count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    struct device *found;
+    TRY(device_get(ordinal, &found));
+    REQUIRE(device);
+    *device = ordinal;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,79 @@
+/* Finding an entry point by name, version and flags, and refusing those that are not there. */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "vgpu/cuda/api.h"
+
+/* Declared under names of our own, since cuda.h does not declare the graphics calls. */
+#define ENTRY(symbol, ...) extern void address_of_##symbol(void) __asm__(#symbol);
+#define PER_THREAD ENTRY
+#include "entries.def"
+#undef ENTRY
+#undef PER_THREAD
+
+static const struct entry {
+    const char *call;
+    int since;
+    bool per_thread;
+    void (*address)(void);
+} entries[] = {
+#define ENTRY(symbol, call, since) {#call, since, false, address_of_##symbol},
+#define PER_THREAD(symbol, call, since, ...) {#call, since, true, address_of_##symbol},
+#include "entries.def"
+};
+
+static bool is_better(const struct entry *entry, const struct entry *best)
+{
+    return !best || entry->since > best->since ||
+           (entry->since == best->since && entry->per_thread);
+}
+
+CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *symbolStatus)
+{
+    REQUIRE(symbol && pfn && cudaVersion <= CUDA_VERSION);
+    REQUIRE(flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    CUdriverProcAddressQueryResult status = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    const struct entry *best = NULL;
+    for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
+        if (strcmp(entry->call, symbol) != 0 || (entry->per_thread && !per_thread))
+            continue;
+        status = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+        if (entry->since <= cudaVersion && is_better(entry, best))
+            best = entry;
+    }
+    *pfn = best ? (void *)best->address : NULL;
+    if (symbolStatus)
+        *symbolStatus = best ? CU_GET_PROC_ADDRESS_SUCCESS : status;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags)
+{
+    TRY(cuGetProcAddress_v2(symbol, pfn, cudaVersion, flags, NULL));
+    return *pfn ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+/* Only NVIDIA's own runtime asks for these private tables, and it cannot work without them. */
+CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    REQUIRE(ppExportTable && pExportTableId);
+    *ppExportTable = NULL;
+    Dl_info caller = {.dli_fname = "this program"};
+    dladdr(__builtin_return_address(0), &caller);
+    if (!atomic_flag_test_and_set(&told))
+        log_message("%s contains NVIDIA's CUDA runtime, which cannot run on the virtual GPU; "
+                    "build it with nvcc -cudart shared",
+                    caller.dli_fname);
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+int unsupported(const char *what)
+{
+    log_message("the virtual GPU does not support %s", what);
+    return CUDA_ERROR_NOT_SUPPORTED;
+}

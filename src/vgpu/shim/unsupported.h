@@ -1,0 +1,5 @@
+/* What a stand-in library does with a call that it does not implement. */
+#pragma once
+
+/* Each library defines this: it names the call and returns that library's "not supported". */
+int unsupported(const char *what);
