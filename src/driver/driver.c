@@ -1,0 +1,92 @@
+#include "driver/driver.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "driver/symbols.h"
+
+#define DRIVER_LIBRARY "libcuda.so.1"
+
+struct driver_calls cuda;
+struct driver_calls cuda_direct;
+
+static const char *const names[] = {
+#define USE(name) #name,
+#define HOOK(name, variants, ...) VARIANTS_##variants(USE, name)
+#include "driver/calls.def"
+};
+
+static CUresult missing_call(void)
+{
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+/* It takes no lock: a library's constructor may call CUDA while it holds the loader's, and threads
+ * that race here store the same values. */
+static bool open_driver(int flags)
+{
+    static atomic_bool loaded;
+    if (atomic_load_explicit(&loaded, memory_order_acquire))
+        return true;
+    void *library = dlopen(DRIVER_LIBRARY, RTLD_LAZY | flags);
+    if (!library)
+        return false;
+
+    dlsym_function *find = system_dlsym();
+    void *_Atomic *direct_slots = (void *_Atomic *)&cuda_direct;
+    void *_Atomic *slots = (void *_Atomic *)&cuda;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        void *direct = find(library, names[i]);
+        void *next = direct ? find(RTLD_NEXT, names[i]) : NULL;
+        direct_slots[i] = direct ? direct : (void *)missing_call;
+        slots[i] = next ? next : direct_slots[i];
+    }
+    dlerror(); /* the program must not find our failed lookups there */
+    atomic_store_explicit(&loaded, true, memory_order_release);
+    return true;
+}
+
+bool driver_load(struct error *error)
+{
+    return open_driver(0) ||
+           error_set(error, "no GPU: cannot load the NVIDIA driver: %s", dlerror());
+}
+
+bool driver_attach(void)
+{
+    return open_driver(RTLD_NOLOAD);
+}
+
+bool driver_has(const void *function)
+{
+    return function != (const void *)missing_call;
+}
+
+bool driver_check(CUresult result, const char *call, struct error *error)
+{
+    if (result == CUDA_SUCCESS)
+        return true;
+    const char *name = NULL;
+    cuda.cuGetErrorName(result, &name);
+    return error_set(error, "%s failed with %s (%d)", call, name ? name : "an unknown error",
+                     (int)result);
+}
+
+bool driver_enter(struct driver_visit *visit, CUcontext context, struct error *error)
+{
+    if (!DRIVER_CALL(error, cuCtxPushCurrent_v2, context))
+        return false;
+    visit->capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuda.cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    return true;
+}
+
+void driver_leave(struct driver_visit *visit)
+{
+    CUcontext left;
+    cuda.cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    cuda.cuCtxPopCurrent_v2(&left);
+}

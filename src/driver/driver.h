@@ -1,0 +1,48 @@
+/* The CUDA driver, opened at run time. */
+#pragma once
+
+/* Declares every version of each call under its exported name, with no renaming macros. */
+#define __CUDA_API_VERSION_INTERNAL // NOLINT(bugprone-reserved-identifier)
+#include <cuda.h>
+
+#include "base/error.h"
+
+/* Expands `each(name)` for each exported variant of a row of calls.def. */
+#define VARIANTS_ONE(each, name) each(name)
+#define VARIANTS_PTSZ(each, name) each(name) each(name##_ptsz)
+#define VARIANTS_PTDS(each, name) each(name) each(name##_ptds)
+
+/* A call that this driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */
+struct driver_calls {
+#define USE(name) __typeof__(name) *name;
+#define HOOK(name, variants, ...) VARIANTS_##variants(USE, name)
+#include "driver/calls.def"
+#undef HOOK
+#undef USE
+};
+
+/* What Cushion calls. In the user's process these lead through the user's own LD_PRELOAD. */
+extern struct driver_calls cuda;
+
+/* The driver's own functions. */
+extern struct driver_calls cuda_direct;
+
+/* Fills both tables. Thread-safe, and cheap after the first success. */
+bool driver_load(struct error *error);
+
+/* The same, but only if the process has the driver open already. */
+bool driver_attach(void);
+
+bool driver_has(const void *function);
+
+/* True for CUDA_SUCCESS; otherwise the error names the call and its result. */
+bool driver_check(CUresult result, const char *call, struct error *error);
+#define DRIVER_CALL(error, name, ...) driver_check(cuda.name(__VA_ARGS__), #name, error)
+
+/* Runs the calling thread in `context`, free of the limits of any stream capture under way, until
+ * driver_leave. Cushion's own set-up happens inside such a visit. */
+struct driver_visit {
+    CUstreamCaptureMode capture_mode;
+};
+bool driver_enter(struct driver_visit *visit, CUcontext context, struct error *error);
+void driver_leave(struct driver_visit *visit);
