@@ -1,0 +1,4 @@
+add_executable(conformance conformance.c families.c kernels.c operands.c)
+target_link_libraries(conformance PRIVATE CUDA::cuda_driver)
+set_target_properties(conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs
+                      SKIP_BUILD_RPATH ON) # or it would find the toolkit's stub of the driver
