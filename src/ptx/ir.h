@@ -173,7 +173,7 @@ struct ptx_module {
 
 /* Input past these limits is refused. */
 enum {
-    PTX_MAX_TEXT = 512 << 20, /* bytes */
+    PTX_MAX_TEXT = 256 << 20, /* bytes */
     PTX_MAX_NESTING = 128,    /* of scopes, initialisers and expressions */
     PTX_MAX_REGISTERS = 1 << 24,
 };
