@@ -1,0 +1,2 @@
+add_library(faultmap STATIC edit.c gpu_choice.c map.c sources.c)
+target_link_libraries(faultmap PUBLIC base)
