@@ -9,16 +9,24 @@
 #include "base/smset.h"
 #include "driver/gpu.h"
 
-enum { LEDGER_REFUSALS_KEPT = 8 };
+enum {
+    LEDGER_REFUSALS_KEPT = 8
+};
 
-enum work_kind { WORK_LAUNCH, WORK_COPY, WORK_MEMSET, WORK_GRAPH, WORK_KIND_COUNT };
+enum work_kind {
+    WORK_LAUNCH,
+    WORK_COPY,
+    WORK_MEMSET,
+    WORK_GRAPH,
+    WORK_KIND_COUNT
+};
 
 struct ledger_gpu {
     struct gpu gpu;
-    struct smset bad_sms;    /* from the fault maps and --bad-sm, as they last stood */
-    struct smset fenced_sms; /* the bad SMs and the neighbours that go with them */
-    atomic_uint_fast64_t proofs;                  /* times the fence was proven */
-    atomic_uint_fast64_t fence_changes;           /* times the bad SMs changed in mid-run */
+    struct smset bad_sms;               /* from the fault maps and --bad-sm, as they last stood */
+    struct smset fenced_sms;            /* the bad SMs and the neighbours that go with them */
+    atomic_uint_fast64_t proofs;        /* times the fence was proven */
+    atomic_uint_fast64_t fence_changes; /* times the bad SMs changed in mid-run */
     atomic_uint_fast64_t fenced[WORK_KIND_COUNT]; /* calls sent through the fence */
 };
 
@@ -29,12 +37,12 @@ struct ledger_entry {
     unsigned gpu_count;
     struct ledger_gpu gpus[GPU_LIMIT];
     atomic_uint_fast64_t refused;
-    struct error refusals[LEDGER_REFUSALS_KEPT]; /* the first ones */
+    struct error refusals[LEDGER_REFUSALS_KEPT]; /* the first distinct ones */
 };
 
 /* In the program: this process's entry, added at first use and again after a fork. It is never
  * NULL: a process that cannot reach the ledger gets private memory. */
 struct ledger_entry *ledger_own_entry(void);
 
-/* In the program: logs that work was refused, and records it. */
+/* In the program: records that work was refused, and logs each distinct reason once. */
 void ledger_refuse(const struct error *reason);

@@ -1,0 +1,140 @@
+#include "report/ledger_host.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/paths.h"
+#include "report/ledger_file.h"
+
+#define END_STRING(array) ((array)[sizeof(array) - 1] = '\0')
+
+bool ledger_is_inherited(void)
+{
+    return getenv(LEDGER_VARIABLE) != NULL;
+}
+
+void ledger_disown(void)
+{
+    unsetenv(LEDGER_VARIABLE);
+}
+
+/* Above the standard descriptors, which may be closed: our messages must not land in it. */
+static int create_file(void)
+{
+    const int low = memfd_create("cushion-ledger", MFD_CLOEXEC);
+    if (low < 0)
+        return -1;
+    const int descriptor = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(low);
+    return descriptor;
+}
+
+/* It gets its full size here, because growing it could raise SIGXFSZ in the program. */
+static bool reserve_slots(int descriptor)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0)
+        return false;
+    const rlim_t size = MIN(limit.rlim_cur, (rlim_t)LEDGER_SLOT_SIZE << 32);
+    errno = EFBIG;
+    return size / LEDGER_SLOT_SIZE >= 2 && ftruncate(descriptor, (off_t)size) == 0;
+}
+
+static bool publish(int descriptor)
+{
+    struct stat file;
+    struct path self; /* not getpid(): /proc may belong to another pid namespace */
+    if (fstat(descriptor, &file) != 0 || !realpath("/proc/self", self.text))
+        return false;
+    char address[sizeof self.text + 64];
+    snprintf(address, sizeof address, "%ju:%s/fd/%d", (uintmax_t)file.st_ino, self.text,
+             descriptor);
+    return setenv(LEDGER_VARIABLE, address, 1) == 0;
+}
+
+bool ledger_create(struct ledger *ledger, struct error *error)
+{
+    const char *enclosing = getenv(LEDGER_VARIABLE);
+    ledger->enclosing = enclosing ? strdup(enclosing) : NULL;
+    ledger->descriptor = create_file();
+    if (ledger->descriptor >= 0 && reserve_slots(ledger->descriptor) && publish(ledger->descriptor))
+        return true;
+    error_set(error, "cannot share memory with the program: %s", strerror(errno));
+    ledger_close(ledger);
+    return false;
+}
+
+/* With pread, unlike a mapping, the pages that nobody wrote stay unallocated. */
+static bool read_slot(const struct ledger *ledger, uint64_t slot, void *data, size_t size)
+{
+    return pread(ledger->descriptor, data, size, (off_t)(slot * LEDGER_SLOT_SIZE)) == (ssize_t)size;
+}
+
+static void make_safe(struct ledger_entry *entry)
+{
+    entry->gpu_count = MIN(entry->gpu_count, GPU_LIMIT);
+    for (unsigned i = 0; i < entry->gpu_count; i++) {
+        END_STRING(entry->gpus[i].gpu.uuid);
+        END_STRING(entry->gpus[i].gpu.card_uuid);
+        END_STRING(entry->gpus[i].gpu.name);
+    }
+    for (int i = 0; i < LEDGER_REFUSALS_KEPT; i++)
+        END_STRING(entry->refusals[i].message);
+}
+
+bool ledger_next(const struct ledger *ledger, uint64_t *cursor, struct ledger_entry *entry)
+{
+    struct ledger_header header;
+    if (!read_slot(ledger, 0, &header, sizeof header))
+        return false;
+    while (*cursor < header.entry_count && read_slot(ledger, ++*cursor, entry, sizeof *entry)) {
+        if (entry->pid != 0) {
+            make_safe(entry);
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t ledger_refused(const struct ledger *ledger)
+{
+    uint64_t refused = 0;
+    struct ledger_entry entry;
+    for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &entry);)
+        refused += entry.refused;
+    return refused;
+}
+
+static void pass_on(const struct ledger *ledger)
+{
+    struct ledger_entry entry;
+    for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &entry);) {
+        struct ledger_entry *copy = ledger_append(ledger->enclosing);
+        if (!copy)
+            return;
+        memcpy(copy, &entry, sizeof entry);
+        munmap(copy, LEDGER_SLOT_SIZE);
+    }
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    if (ledger->enclosing) {
+        pass_on(ledger);
+        setenv(LEDGER_VARIABLE, ledger->enclosing, 1);
+    } else {
+        ledger_disown();
+    }
+    free(ledger->enclosing);
+    if (ledger->descriptor >= 0)
+        close(ledger->descriptor);
+    *ledger = (struct ledger){.descriptor = -1};
+}
