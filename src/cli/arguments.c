@@ -1,0 +1,111 @@
+/* Builds a command's argp parser from its rows of base/options.def. */
+#include "cli/command.h"
+
+#include <argp.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+
+enum {
+    FIRST_KEY = 256
+}; /* above the characters, so that no flag has a short form */
+
+static const char *inherited[OPTION_COUNT];
+
+/* What a flag stands for when its [argument] is left out. A switch stands for "1". */
+static const char *const bare_values[OPTION_COUNT] = {[OPTION_VIRTUAL] = "16"};
+
+const char *command_inherited(enum option_id id)
+{
+    return inherited[id];
+}
+
+int command_fail(int status, const struct error *error)
+{
+    log_message("%s", error->message);
+    return status;
+}
+
+/* An empty value would count as no value, and `--bad-sm "$UNSET"` must not run unfenced. */
+static bool store(enum option_id id, const char *value, struct error *error)
+{
+    if (!value)
+        value = bare_values[id] ? bare_values[id] : "1";
+    if (!value[strspn(value, " \t\r\n")])
+        return error_set(error, "--%s: the value is empty", option_table[id].flag);
+    return option_set(id, value, error);
+}
+
+/* Left alone, these would run on the real GPU what was meant for the virtual one. */
+static bool check_virtual(struct error *error)
+{
+    for (enum option_id id = OPTION_VIRTUAL_GPUS; id <= OPTION_VIRTUAL_SCHEDULER; id++)
+        if (option_get(id) != inherited[id] && !option_get(OPTION_VIRTUAL))
+            return error_set(error, "--%s needs --virtual", option_table[id].flag);
+    return true;
+}
+
+static error_t parse_flag(int key, char *value, struct argp_state *state)
+{
+    struct error error;
+    if (key == ARGP_KEY_ARGS) {
+        *(char ***)state->input = state->argv + state->next;
+    } else if (key == ARGP_KEY_END) {
+        if (!check_virtual(&error))
+            argp_error(state, "%s", error.message);
+    } else if (key >= FIRST_KEY && key < FIRST_KEY + OPTION_COUNT) {
+        if (!store((enum option_id)(key - FIRST_KEY), value, &error))
+            argp_error(state, "%s", error.message);
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+struct flags {
+    struct argp_option rows[OPTION_COUNT + 1];
+    char arguments[OPTION_COUNT][32];
+};
+
+static void describe_flags(struct flags *flags, const struct command *command)
+{
+    for (size_t i = 0; i < command->option_count; i++) {
+        const enum option_id id = command->options[i];
+        const struct option_info *option = &option_table[id];
+        struct argp_option *row = &flags->rows[i];
+        *row = (struct argp_option){.name = option->flag,
+                                    .key = FIRST_KEY + (int)id,
+                                    .arg = option->argument,
+                                    .doc = option->help};
+        if (option->argument && option->argument[0] == '[') {
+            snprintf(flags->arguments[i], sizeof flags->arguments[i], "%.*s",
+                     (int)strlen(option->argument) - 2, option->argument + 1);
+            row->arg = flags->arguments[i];
+            row->flags = OPTION_ARG_OPTIONAL;
+        }
+    }
+}
+
+char **command_parse(const struct command *command, int argc, char **argv)
+{
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        inherited[id] = option_get(id);
+
+    static char name[64];
+    snprintf(name, sizeof name, "cushion %s", command->name);
+    argv[0] = name;
+    char help[2048];
+    snprintf(help, sizeof help,
+             "%s.\v%s\n\nEach option is also a variable: --state-dir is CUSHION_STATE_DIR.",
+             command->summary, command->details);
+    struct flags flags = {0};
+    describe_flags(&flags, command);
+
+    const struct argp parser = {
+        .options = flags.rows, .parser = parse_flag, .args_doc = command->usage, .doc = help};
+    char **operands = argv + argc;
+    argp_err_exit_status = command->error_status;
+    argp_parse(&parser, argc, argv, command->runs_program ? ARGP_IN_ORDER : 0, NULL, &operands);
+    return operands;
+}

@@ -1,0 +1,35 @@
+/* A command of the tool. Each has a file of its own, and a row in main.c. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/options.h"
+
+enum {
+    EXIT_ERROR = 2
+}; /* of every command that does not pass on a program's status */
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *usage;   /* the operands; one form a line */
+    const char *details; /* shown after the options */
+    const enum option_id *options;
+    size_t option_count;
+    bool runs_program; /* the options end at the first operand */
+    int error_status;
+    int (*main)(char **operands);
+};
+
+extern const struct command map_command;
+extern const struct command run_command;
+
+/* Stores the flags as options and returns the operands, which end with NULL. It exits after --help
+ * and on a mistake. argv[0] is the command's name. */
+char **command_parse(const struct command *command, int argc, char **argv);
+
+/* Logs the error and returns `status`. */
+int command_fail(int status, const struct error *error);
+
+/* The value that an option had before the flags were read, or NULL. */
+const char *command_inherited(enum option_id id);

@@ -1,0 +1,160 @@
+/* `cushion run`: checks everything, starts the program, waits for it and reports. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/macros.h"
+#include "cli/command.h"
+#include "faultmap/faultmap.h"
+#include "faultmap/gpu_choice.h"
+#include "faultmap/map.h"
+#include "inventory/inventory.h"
+#include "launch/launch.h"
+#include "report/report.h"
+
+/* The program may change its folder, its user and its HOME, and must still find the same maps. */
+static bool pin_state_folder(struct error *error)
+{
+    struct path state;
+    struct path here;
+    struct path absolute;
+    if (!path_of_state(&state, error))
+        return false;
+    if (state.text[0] == '/')
+        return option_set(OPTION_STATE_DIR, state.text, error);
+    if (!getcwd(here.text, sizeof here.text))
+        return error_set(error, "cannot find the current folder: %s", strerror(errno));
+    return path_format(&absolute, error, "%s/%s", here.text, state.text) &&
+           option_set(OPTION_STATE_DIR, absolute.text, error);
+}
+
+static bool check_gpus(struct run_facts *facts, struct error *error)
+{
+    const char *choice = option_get(OPTION_GPU);
+    struct fault_sources sources;
+    if ((choice && !gpu_choice_find(choice, &facts->gpus, error)) ||
+        !fault_sources_init(&sources, &facts->gpus, error))
+        return false;
+    for (unsigned i = 0; i < facts->gpus.count; i++) {
+        const struct gpu *gpu = &facts->gpus.gpus[i];
+        const struct gpu card = fault_map_card(gpu);
+        if (!fault_sources_read(&sources, gpu, &facts->bad_sms[i], error) ||
+            (facts->fence_mode != FENCE_OFF &&
+             !fault_map_check_some_left(&facts->bad_sms[i], &card, error)))
+            return false;
+    }
+    /* The program may see the GPUs under other indices. */
+    return !choice || option_set(OPTION_GPU, sources.only_on, error);
+}
+
+/* The cached list is good enough to accept a run, since the program's own process checks again. It
+ * never refuses one, and never resolves an index: a card that drops off the bus shifts those. */
+static bool find_gpus(struct run_facts *facts, struct error *error)
+{
+    const char *choice = option_get(OPTION_GPU);
+    const bool by_index = choice && gpu_choice_is_index(choice);
+    if (!by_index && inventory_recall(&facts->gpus) && check_gpus(facts, error))
+        return true;
+    return inventory_query(&facts->gpus, error) && check_gpus(facts, error);
+}
+
+/* There is one --gpu for all the SMs, so another would unfence those of the enclosing run. */
+static bool check_nesting(struct error *error)
+{
+    const char *before = command_inherited(OPTION_GPU);
+    const char *now = option_get(OPTION_GPU);
+    if (!ledger_is_inherited() || !command_inherited(OPTION_BAD_SM) || !now ||
+        (before && strcmp(before, now) == 0))
+        return true;
+    return error_set(error,
+                     "--gpu: the enclosing run gave --bad-sm for %s; record the SMs of "
+                     "different GPUs with `cushion map add`",
+                     before ? before : "every GPU");
+}
+
+/* A run inside this one must not write the same file, so the option is not passed on. */
+static bool open_report(struct output *report, struct error *error)
+{
+    const char *pattern = option_get(OPTION_REPORT);
+    return !pattern ||
+           (output_open(report, pattern, error) && option_set(OPTION_REPORT, "", error)) ||
+           error_wrap(error, "--report");
+}
+
+static int settle(struct run_facts *facts, const struct ledger *ledger, const struct output *report)
+{
+    const uint64_t refused = ledger_refused(ledger);
+    facts->exit_status = refused > 0 ? LAUNCH_REFUSED : facts->program_status;
+    if (refused > 0)
+        log_message("%" PRIu64 " of the program's calls %s refused, so its results are incomplete",
+                    refused, refused == 1 ? "was" : "were");
+    struct error error;
+    if (report->pattern.text[0] && !report_write(report, facts, ledger, &error))
+        return command_fail(facts->exit_status ? facts->exit_status : LAUNCH_REFUSED, &error);
+    return facts->exit_status;
+}
+
+static int supervise(struct run_facts *facts, const struct path *program,
+                     const struct output *report)
+{
+    struct error error;
+    struct ledger ledger;
+    struct child child;
+    if (!launch_prepare_environment(&error) || !ledger_create(&ledger, &error))
+        return command_fail(LAUNCH_REFUSED, &error);
+    if (launch_start(&child, program, facts->command, &error) != LAUNCH_OK) {
+        ledger_close(&ledger);
+        return command_fail(LAUNCH_REFUSED, &error);
+    }
+    launch_release_descriptors();
+    facts->pid = child.pid;
+    facts->program_status = launch_wait(&child);
+    const int status = settle(facts, &ledger, report);
+    ledger_close(&ledger);
+    if (status == facts->program_status)
+        launch_repeat_fatal_signal(&child);
+    return status;
+}
+
+static int run_main(char **operands)
+{
+    if (!operands[0]) {
+        log_message("no program to run; write: cushion run [OPTION...] -- PROGRAM [ARGUMENT...]");
+        return LAUNCH_REFUSED;
+    }
+    struct error error;
+    struct path program;
+    const enum launch_status found = launch_find_program(operands[0], &program, &error);
+    if (found != LAUNCH_OK)
+        return command_fail((int)found, &error);
+
+    struct run_facts facts = {.command = operands};
+    struct output report = {0};
+    const bool ready = fence_mode_option(&facts.fence_mode, &error) && pin_state_folder(&error) &&
+                       open_report(&report, &error) && find_gpus(&facts, &error) &&
+                       check_nesting(&error);
+    const int status =
+        ready ? supervise(&facts, &program, &report) : command_fail(LAUNCH_REFUSED, &error);
+    output_close(&report);
+    return status;
+}
+
+static const enum option_id options[] = {
+    OPTION_BAD_SM,    OPTION_FENCE,   OPTION_GPU,          OPTION_REPORT,
+    OPTION_STATE_DIR, OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
+};
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Run a CUDA program with its work kept off bad SMs",
+    .usage = "[--] PROGRAM [ARGUMENT...]",
+    .details = "The exit status is the program's own, or 125 if Cushion failed or refused some of "
+               "its work, 126 if it is not executable, or 127 if it was not found.",
+    .options = options,
+    .option_count = COUNT_OF(options),
+    .runs_program = true,
+    .error_status = LAUNCH_REFUSED,
+    .main = run_main,
+};
