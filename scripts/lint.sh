@@ -39,8 +39,10 @@ check() {
 }
 
 # Prints one file's findings in one piece.
+# shellcheck disable=SC2317,SC2329 # xargs calls it
 tidy_one() {
-    local flags=(-p build --extra-arg=-Wno-unknown-warning-option) output
+    local flags=(-p build --extra-arg=-Wno-unknown-warning-option --extra-arg=-I"$PWD/src") output
+    [[ $1 == src/base/error.c ]] || flags+=(--extra-arg=-include"$PWD/scripts/lint_prelude.h")
     [[ $1 != *.cu ]] || flags=(-- -x cuda -std=c++17
         --cuda-host-only --cuda-path="$cuda" --cuda-gpu-arch=sm_90 -nocudalib
         -Wno-unknown-cuda-version -Isrc -Itests -Iinclude -isystem "$cuda/include/cccl"
@@ -69,6 +71,7 @@ else
     check ruff format --quiet --diff -- "${python[@]}"
     check ruff check --quiet -- "${python[@]}"
     check mypy --no-error-summary -- "${typed_python[@]}"
-    check tidy -- "${cuda_units[@]}" "${c_units[@]}"
+    units=("${cuda_units[@]}" "${c_units[@]}")
+    ((${#units[@]} == 0)) || tidy "${units[@]}" || status=1
 fi
 exit $status

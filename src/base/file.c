@@ -27,7 +27,7 @@ static char *read_stream(FILE *stream, size_t limit, size_t *size)
             errno = EFBIG;
             break;
         }
-        if (*size < capacity) {
+        if (feof(stream)) {
             data[*size] = '\0';
             return data;
         }
@@ -80,7 +80,7 @@ bool file_replace(const char *path, const void *data, size_t size, enum file_dur
                   struct error *error)
 {
     char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
+    if (snprintf(draft, sizeof draft, "%s" FILE_DRAFT_MARK "XXXXXX", path) >= (int)sizeof draft)
         return error_set(error, "cannot write %s: %s", path, strerror(ENAMETOOLONG));
     const int descriptor = mkostemp(draft, O_CLOEXEC);
     if (descriptor < 0)
@@ -110,7 +110,10 @@ bool file_make_folder(const char *path, struct error *error)
         if (end < length && path[end] != '/')
             continue;
         snprintf(prefix, sizeof prefix, "%.*s", (int)end, path);
-        if (mkdir(prefix, 0755) != 0 && errno != EEXIST)
+        struct stat folder;
+        if (mkdir(prefix, 0755) == 0 && stat(prefix, &folder) == 0)
+            chmod(prefix, folder.st_mode | 0755); /* a strict umask must not hide root's maps */
+        else if (errno != EEXIST)
             return error_set(error, "cannot create %s: %s", prefix, strerror(errno));
     }
     return true;

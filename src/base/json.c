@@ -5,7 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DOCUMENT_SIZE_LIMIT = 16 << 20 };
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF" /* some editors add it */
+
+enum {
+    DOCUMENT_SIZE_LIMIT = 16 << 20
+};
 
 json_object *json_new_document(int version)
 {
@@ -49,7 +53,8 @@ json_object *json_load(const char *path, int version, struct error *error)
     char *text = file_read(path, DOCUMENT_SIZE_LIMIT, &size, error);
     if (!text)
         return NULL;
-    json_object *document = parse_document(text, size, version, error);
+    const size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    json_object *document = parse_document(text + mark, size - mark, version, error);
     free(text);
     if (!document) {
         error_wrap(error, "%s", path);

@@ -17,7 +17,8 @@ bool path_format(struct path *path, struct error *error, const char *format, ...
 /* --state-dir, or else SYSTEM_STATE_DIR for root and $XDG_STATE_HOME/cushion for other users. */
 bool path_of_state(struct path *path, struct error *error);
 
-/* The file `name` in the state's cache folder, which this creates. Anything there may be deleted. */
+/* The file `name` in the state's cache folder, which this creates. Anything there may be deleted.
+ */
 bool path_of_cache(struct path *path, const char *name, struct error *error);
 
 /* `name` in lib/cushion beside the bin folder of the running tool. */

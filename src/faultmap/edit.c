@@ -38,14 +38,17 @@ static int take_lock(const char *folder, const char *uuid, struct error *error)
 /* Under the lock, any draft of this map belongs to a writer that died. */
 static void delete_drafts(const char *folder, const char *uuid)
 {
-    char prefix[GPU_UUID_SIZE + sizeof ".json.draft-"];
-    snprintf(prefix, sizeof prefix, "%s.json.draft-", uuid);
+    char prefix[GPU_UUID_SIZE + sizeof ".json" FILE_DRAFT_MARK];
+    snprintf(prefix, sizeof prefix, "%s.json" FILE_DRAFT_MARK, uuid);
     DIR *listing = opendir(folder);
     if (!listing)
         return;
+    struct error ignored;
+    struct path draft;
     for (const struct dirent *file; (file = readdir(listing));)
-        if (strncmp(file->d_name, prefix, strlen(prefix)) == 0)
-            unlinkat(dirfd(listing), file->d_name, 0);
+        if (strncmp(file->d_name, prefix, strlen(prefix)) == 0 &&
+            path_format(&draft, &ignored, "%s/%s", folder, file->d_name))
+            unlink(draft.text);
     closedir(listing);
 }
 

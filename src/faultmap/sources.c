@@ -83,7 +83,7 @@ static struct file_stamp stamp_of(const char *state, const char *uuid)
 
 uint64_t fault_sources_stamp(const struct fault_sources *sources, const struct gpu *gpu)
 {
-    const struct file_stamp stamps[] = {stamp_of(sources->state.text, gpu->card_uuid),
-                                        stamp_of(SYSTEM_STATE_DIR, gpu->card_uuid)};
+    struct file_stamp stamps[2] = {stamp_of(sources->state.text, gpu->card_uuid),
+                                   stamp_of(SYSTEM_STATE_DIR, gpu->card_uuid)};
     return hash_bytes(stamps, sizeof stamps);
 }

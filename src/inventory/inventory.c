@@ -14,6 +14,7 @@
 #include "base/paths.h"
 #include "base/smset.h"
 #include "inventory/cache.h"
+#include "report/ledger_host.h"
 
 struct answer {
     bool given;
@@ -38,6 +39,7 @@ static _Noreturn void answer_and_exit(struct answer *answer)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Inside another run its library is in this process, and would judge our options as its own. */
+    ledger_disown();
     unsetenv(option_table[OPTION_BAD_SM].variable);
     unsetenv(option_table[OPTION_GPU].variable);
     answer->found = (!option_get(OPTION_VIRTUAL) || load_virtual_driver(&answer->error)) &&
