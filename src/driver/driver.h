@@ -7,14 +7,16 @@
 
 #include "base/error.h"
 
-/* Expands `each(name)` for each exported variant of a row of calls.def. */
-#define VARIANTS_ONE(each, name) each(name)
-#define VARIANTS_PTSZ(each, name) each(name) each(name##_ptsz)
-#define VARIANTS_PTDS(each, name) each(name) each(name##_ptds)
+/* Expands `each(name, what a NULL stream means, ...)` for each variant of a row of calls.def. */
+#define VARIANTS_ONE(each, name, ...) each(name, CU_STREAM_LEGACY, __VA_ARGS__)
+#define VARIANTS_PTSZ(each, name, ...) \
+    each(name, CU_STREAM_LEGACY, __VA_ARGS__) each(name##_ptsz, CU_STREAM_PER_THREAD, __VA_ARGS__)
+#define VARIANTS_PTDS(each, name, ...) \
+    each(name, CU_STREAM_LEGACY, __VA_ARGS__) each(name##_ptds, CU_STREAM_PER_THREAD, __VA_ARGS__)
 
 /* A call that this driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */
 struct driver_calls {
-#define USE(name) __typeof__(name) *name;
+#define USE(name, ...) __typeof__(name) *name;
 #define HOOK(name, variants, ...) VARIANTS_##variants(USE, name)
 #include "driver/calls.def"
 #undef HOOK

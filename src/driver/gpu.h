@@ -22,6 +22,11 @@ struct gpu_list {
     struct gpu gpus[GPU_LIMIT]; /* indexed by CUDA ordinal */
 };
 
+static inline bool gpu_is_mig(const struct gpu *gpu)
+{
+    return gpu->uuid[0] == 'M';
+}
+
 /* Asks the loaded driver for the GPUs that this process can see, initialising it if need be.
  * That can take most of a second. No GPU is an error. */
 bool gpu_list_query(struct gpu_list *list, struct error *error);

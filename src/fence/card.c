@@ -1,0 +1,251 @@
+#include "fence/card.h"
+
+#include <stdlib.h>
+
+#include "fence/code.h"
+#include "fence/fence.h"
+#include "steer/lane.h"
+
+/* The SMs that one context's work may use, and the partitions that fence it. */
+struct zone {
+    struct smset home; /* the whole GPU, except in a green context of the program's own */
+    unsigned long epoch;
+    struct partition *partitions[GRAIN_COUNT];
+};
+
+static struct card cards[GPU_LIMIT];
+static unsigned card_count;
+
+/* A proof holds until the epoch moves, and not at all while a doubt is open. */
+static atomic_ulong epoch = 1;
+static atomic_uint open_doubts;
+
+void cards_open(const struct gpu_list *gpus, struct ledger_entry *entry)
+{
+    for (unsigned i = 0; i < gpus->count; i++) {
+        struct card *card = &cards[i];
+        card->device = (CUdevice)i;
+        card->gpu = &gpus->gpus[i];
+        card->record = &entry->gpus[i];
+        pthread_mutex_init(&card->lock, NULL);
+        card_add_bad_sms(card, &card->record->bad_sms);
+    }
+    card_count = gpus->count;
+}
+
+void cards_abandon(void)
+{
+    card_count = 0;
+}
+
+struct card *card_of_device(CUdevice device)
+{
+    return (unsigned)device < card_count ? &cards[device] : NULL;
+}
+
+struct card *card_of_context(CUcontext context)
+{
+    if (!context)
+        return NULL;
+    for (unsigned i = 0; i < card_count; i++)
+        if (cards[i].primary == context)
+            return &cards[i];
+    CUdevice device = -1;
+    if (cuda.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS) {
+        cuda.cuCtxGetDevice(&device);
+        cuda.cuCtxPopCurrent_v2(&context);
+    }
+    return card_of_device(device);
+}
+
+bool card_add_bad_sms(struct card *card, const struct smset *bad)
+{
+    pthread_mutex_lock(&card->lock);
+    const struct smset all_bad = smset_union(&card->bad, bad);
+    const bool grew = !smset_equal(&all_bad, &card->bad);
+    if (grew) {
+        card->bad = card->record->bad_sms = all_bad;
+        card->fenced = true;
+        epoch++;
+    }
+    pthread_mutex_unlock(&card->lock);
+    return grew;
+}
+
+CUresult card_refuse(struct card *card, const char *what, const struct error *reason)
+{
+    struct driver_visit visit;
+    struct error ignored;
+    CUresult sticky = CUDA_SUCCESS;
+    if (card->primary && driver_enter(&visit, card->primary, &ignored)) {
+        CUevent event;
+        sticky = cuda.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+        if (sticky == CUDA_SUCCESS)
+            cuda.cuEventDestroy_v2(event);
+        driver_leave(&visit);
+    }
+    return sticky != CUDA_SUCCESS ? sticky : fence_refuse(what, reason);
+}
+
+void cards_begin_doubt(void)
+{
+    open_doubts++;
+}
+
+void cards_end_doubt(void)
+{
+    epoch++;
+    open_doubts--;
+}
+
+static bool sm_ids_can_be_trusted(const struct card *card, struct error *error)
+{
+    int under_mps = 0;
+    cuda.cuDeviceGetAttribute(&under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, card->device);
+    if (under_mps)
+        return error_set(error, "under MPS, SM ids do not name the same silicon in every process");
+    if (gpu_is_mig(card->gpu))
+        return error_set(error, "under MIG, SM ids are the instance's and not the card's");
+    return true;
+}
+
+static struct zone *add_zone(struct card *card, CUcontext context, const struct smset *home,
+                             struct error *error)
+{
+    struct zone *zone = calloc(1, sizeof *zone);
+    if (zone && pointer_map_add(&card->zones, context, zone)) {
+        zone->home = *home;
+        return zone;
+    }
+    free(zone);
+    error_set(error, "out of memory");
+    return NULL;
+}
+
+static bool find_home(struct card *card, CUcontext context, struct smset *home, struct error *error)
+{
+    *home = smset_first(card->gpu->sm_count);
+    if (context == card->steering.primary)
+        return true;
+    struct driver_visit visit;
+    if (!driver_enter(&visit, context, error))
+        return false;
+    CUgreenCtx green = NULL;
+    cuda.cuStreamGetGreenCtx(CU_STREAM_LEGACY, &green);
+    driver_leave(&visit);
+    if (!green)
+        return error_set(error, "its context was created before the GPU had a bad SM, and green "
+                                "contexts cannot run its code; start the program again");
+    return steering_identify(&card->steering, green, home, error);
+}
+
+static struct zone *zone_of(struct card *card, CUcontext context, struct error *error)
+{
+    struct zone *zone = pointer_map_get(&card->zones, context);
+    if (zone)
+        return zone;
+    struct smset home;
+    if (!card->steering.primary &&
+        (!sm_ids_can_be_trusted(card, error) ||
+         !steering_open(&card->steering, card->device, card->gpu, error)))
+        return NULL;
+    return find_home(card, context, &home, error) ? add_zone(card, context, &home, error) : NULL;
+}
+
+bool card_admit(struct card *card, CUcontext context, struct error *error)
+{
+    return zone_of(card, context, error) != NULL;
+}
+
+bool card_prove(struct card *card, struct partition *partition, struct error *error)
+{
+    const bool in_doubt = open_doubts > 0;
+    const unsigned long now = epoch;
+    if (partition->proven_at == now && !in_doubt)
+        return true;
+    /* Not even the probe may run on an SM that is known to be bad. */
+    if (!smset_overlaps(&partition->sms, &card->bad) &&
+        !steering_reprobe(&card->steering, partition, error))
+        return error_wrap(error, "cannot prove the fence");
+    const struct smset reached = smset_intersection(&partition->sms, &card->bad);
+    if (smset_overlaps(&reached, &partition->allowed))
+        return error_set(error, "SM %s has been marked bad since", smset_format(&reached).text);
+    if (!smset_is_empty(&reached))
+        return error_set(error,
+                         "the driver has added bad SM %s to every green context, as it does once "
+                         "a module that uses dynamic parallelism is loaded",
+                         smset_format(&reached).text);
+    partition->proven_at = now;
+    card->record->proofs++;
+    if (partition->grain == GRAIN_FINEST && smset_count(&partition->allowed) +
+                smset_count(&card->bad) == card->gpu->sm_count) {
+        const struct smset all = smset_first(card->gpu->sm_count);
+        card->record->fenced_sms = smset_difference(&all, &partition->sms);
+    }
+    return true;
+}
+
+static struct partition *build_partition(struct card *card, const struct zone *zone,
+                                         enum grain grain, struct error *error)
+{
+    const struct smset allowed = smset_difference(&zone->home, &card->bad);
+    struct partition *partition = steering_partition(&card->steering, &allowed, grain, error);
+    if (!partition) {
+        error_wrap(error, "cannot build the fence");
+        return NULL;
+    }
+    /* Graph nodes remember this context, and must find their way home from it. */
+    CUcontext context = partition->green.context;
+    if (context && !pointer_map_get(&card->zones, context) &&
+        !add_zone(card, context, &zone->home, error))
+        return NULL;
+    return partition;
+}
+
+struct partition *card_partition(struct card *card, CUcontext context, enum grain grain,
+                                 struct error *error)
+{
+    struct zone *zone = zone_of(card, context, error);
+    if (!zone)
+        return NULL;
+    const unsigned long now = epoch;
+    if (zone->epoch != now)
+        *zone = (struct zone){.home = zone->home, .epoch = now};
+    if (!zone->partitions[grain])
+        zone->partitions[grain] = build_partition(card, zone, grain, error);
+    struct partition *partition = zone->partitions[grain];
+    return partition && card_prove(card, partition, error) ? partition : NULL;
+}
+
+struct partition *card_choose(struct card *card, CUcontext context,
+                              unsigned cluster_size, struct error *error)
+{
+    for (enum grain grain = 0; grain < GRAIN_COUNT; grain++) {
+        struct partition *partition = card_partition(card, context, grain, error);
+        if (!partition || partition->largest_cluster >= cluster_size)
+            return partition;
+        if (grain == GRAIN_FINEST && partition->largest_cluster == 0) {
+            error_set(error, "no SM is left once bad SM %s and their neighbours are fenced",
+                      smset_format(&card->bad).text);
+            return NULL;
+        }
+    }
+    error_set(error, "a cluster of %u blocks needs more adjacent SMs than are left around bad SM %s",
+              cluster_size, smset_format(&card->bad).text);
+    return NULL;
+}
+
+void card_forget_context(struct card *card, CUcontext context)
+{
+    free(pointer_map_take(&card->zones, context));
+    for (struct partition *each = card->steering.partitions; each; each = each->next)
+        lanes_close(each, context);
+}
+
+void card_close(struct card *card)
+{
+    code_close(card);
+    pointer_map_clear(&card->zones, free);
+    steering_close(&card->steering);
+    card->incarnation++;
+}

@@ -1,0 +1,36 @@
+/* What the program's code can do to the fence. Loading a module that uses dynamic parallelism widens
+ * every green context, and the grids that such a kernel launches ignore green contexts altogether. */
+#pragma once
+
+#include "fence/card.h"
+
+enum { CURRENT_DEVICE = -1 };
+
+/* Before a call that would load a library lazily. They load it now, so that the next proof sees the
+ * effect. `kernel` may be a CUkernel or a CUfunction. */
+void code_will_use_library(CUlibrary library);
+void code_will_use_kernel(void *kernel, CUdevice device);
+void code_will_use_node(CUkernel kernel, CUcontext context);
+
+/* A module or library is about to be unloaded, after which its handles may be reused. */
+void code_forget(const void *module_or_library);
+
+/* A kernel as it is about to run. */
+struct kernel_call {
+    CUfunction function; /* or a CUkernel */
+    const CUlaunchConfig *config;
+    void **arguments;
+};
+
+/* Refuses a kernel that can escape the fence, and gives the cluster size that it was compiled for,
+ * or 1. Needs the card's lock, after card_admit. */
+bool code_admit(struct card *card, const struct kernel_call *call, unsigned *cluster_size,
+                struct error *error);
+
+void code_close(struct card *card);
+
+/* "kernel <name>", for messages. */
+struct kernel_label {
+    char text[256];
+};
+struct kernel_label code_label(CUfunction function);

@@ -1,0 +1,124 @@
+#include "fence/contexts.h"
+
+#include "fence/fence.h"
+#include "fence/work.h"
+
+static struct card *lock_card(CUdevice device)
+{
+    fence_is_up();
+    struct card *card = card_of_device(device);
+    if (card)
+        pthread_mutex_lock(&card->lock);
+    return card;
+}
+
+/* Any GPU can have lanes for it, since copies go to the GPU that owns the memory. */
+void context_forget(CUcontext context)
+{
+    struct card *card;
+    for (CUdevice device = 0; context && (card = lock_card(device)); device++) {
+        card_forget_context(card, context);
+        pthread_mutex_unlock(&card->lock);
+    }
+}
+
+void context_forget_green(CUgreenCtx green)
+{
+    CUcontext context;
+    if (fence_is_up() && cuda.cuCtxFromGreenCtx(&context, green) == CUDA_SUCCESS)
+        context_forget(context);
+}
+
+void primary_retained(CUdevice device, CUcontext context)
+{
+    struct card *card = lock_card(device);
+    if (!card)
+        return;
+    card->primary = context;
+    card->retains++;
+    pthread_mutex_unlock(&card->lock);
+}
+
+void primary_will_reset(CUdevice device)
+{
+    struct card *card = lock_card(device);
+    if (!card)
+        return;
+    card_close(card);
+    pthread_mutex_unlock(&card->lock);
+    context_forget(card->primary);
+}
+
+void primary_will_release(CUdevice device)
+{
+    struct card *card = lock_card(device);
+    if (!card)
+        return;
+    const bool is_last = card->retains > 0 && --card->retains == 0;
+    pthread_mutex_unlock(&card->lock);
+    if (is_last)
+        primary_will_reset(device);
+}
+
+bool context_needs_alias(CUdevice device)
+{
+    const struct card *card = fence_is_up() ? card_of_device(device) : NULL;
+    return card && card->fenced;
+}
+
+CUresult context_create_alias(CUcontext *context, unsigned flags, CUdevice device, bool restricted)
+{
+    if (restricted)
+        return fence_refuse("cuCtxCreate", &(struct error){"a context with an execution affinity "
+                                                           "or graphics data cannot be fenced"});
+    CUresult result = flags ? cuda.cuDevicePrimaryCtxSetFlags_v2(device, flags & ~CU_CTX_MAP_HOST)
+                            : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuDevicePrimaryCtxRetain(context, device);
+    if (result != CUDA_SUCCESS)
+        return result;
+    primary_retained(device, *context);
+    card_of_device(device)->aliases++;
+    return cuda.cuCtxPushCurrent_v2(*context);
+}
+
+bool context_is_alias(CUcontext context)
+{
+    const struct card *card = fence_is_up() ? card_of_context(context) : NULL;
+    return card && card->primary == context && card->aliases > 0;
+}
+
+CUresult context_destroy_alias(CUcontext context)
+{
+    struct card *card = card_of_context(context);
+    card->aliases--;
+    CUcontext current = NULL;
+    if (cuda.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context)
+        cuda.cuCtxPopCurrent_v2(&current);
+    primary_will_release(card->device);
+    return cuda.cuDevicePrimaryCtxRelease_v2(card->device);
+}
+
+static void each_lane_of(CUstream stream, void (*act)(struct partition *, const struct origin *))
+{
+    struct origin origin = {.stream = stream};
+    if (!fence_is_up() || cuda.cuStreamGetCtx(stream, &origin.context) != CUDA_SUCCESS)
+        return;
+    struct card *card = card_of_context(origin.context);
+    origin.device = card ? card->device : 0;
+    for (CUdevice device = 0; (card = lock_card(device)); device++) {
+        for (struct partition *each = card->steering.partitions; each; each = each->next)
+            act(each, &origin);
+        pthread_mutex_unlock(&card->lock);
+    }
+}
+
+void stream_changed(CUstream stream)
+{
+    each_lane_of(stream, lane_refresh);
+}
+
+void stream_forget(CUstream stream)
+{
+    each_lane_of(stream, lane_close);
+}

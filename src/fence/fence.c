@@ -1,0 +1,175 @@
+#include "fence/fence.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fence_mode.h"
+#include "base/log.h"
+#include "faultmap/faultmap.h"
+#include "fence/card.h"
+
+enum { WATCH_INTERVAL_US = 100 * 1000 };
+
+_Atomic enum fence_state fence_state;
+
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct gpu_list gpus;
+static struct fault_sources sources;
+static uint64_t stamps[GPU_LIMIT];
+static bool armed;
+static atomic_ulong generation;
+static const struct error *_Atomic breakage;
+
+bool fence_is_armed(void)
+{
+    fence_is_up();
+    return armed;
+}
+
+unsigned long fence_generation(void)
+{
+    return generation;
+}
+
+void fence_break(const struct error *reason)
+{
+    static atomic_flag claimed = ATOMIC_FLAG_INIT;
+    static struct error first_reason;
+    if (!atomic_flag_test_and_set(&claimed)) {
+        first_reason = *reason;
+        breakage = &first_reason;
+    }
+}
+
+CUresult fence_verdict(void)
+{
+    struct error error;
+    return !fence_is_up() || fence_is_sound(&error) ? CUDA_SUCCESS : fence_refuse("cuInit", &error);
+}
+
+bool fence_is_sound(struct error *error)
+{
+    const struct error *reason = breakage;
+    if (reason)
+        *error = *reason;
+    return !reason;
+}
+
+CUresult fence_refuse(const char *what, const struct error *reason)
+{
+    struct error refusal = *reason;
+    error_wrap(&refusal, "refused %.300s", what);
+    ledger_refuse(&refusal);
+    return FENCE_REFUSED;
+}
+
+static bool read_map(unsigned index, struct smset *bad, struct error *error)
+{
+    /* The stamp first, so that a change during the read is seen next time. */
+    stamps[index] = fault_sources_stamp(&sources, &gpus.gpus[index]);
+    return fault_sources_read(&sources, &gpus.gpus[index], bad, error);
+}
+
+static void follow_map(unsigned index)
+{
+    struct smset bad;
+    struct error error;
+    struct card *card = card_of_device((CUdevice)index);
+    if (!read_map(index, &bad, &error)) {
+        log_message("keeping the fence as it is: %s", error.message);
+    } else if (card_add_bad_sms(card, &bad)) {
+        card->record->fence_changes++;
+        fence_state = FENCE_UP; /* first, so that no graph of the new generation goes unplaced */
+        generation++;
+        log_message("%s: now avoiding SM %s", card->gpu->uuid, smset_format(&card->bad).text);
+    }
+}
+
+/* Polls, because inotify does not see another node's writes to a shared folder. */
+static void *watch_maps(void *unused)
+{
+    (void)unused;
+    pthread_setname_np(pthread_self(), "cushion-maps");
+    for (;;) {
+        usleep(WATCH_INTERVAL_US);
+        for (unsigned i = 0; i < gpus.count; i++)
+            if (fault_sources_stamp(&sources, &gpus.gpus[i]) != stamps[i])
+                follow_map(i);
+    }
+    return NULL;
+}
+
+static bool start_watching(struct error *error)
+{
+    /* The program's signals must not land on our thread. */
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    const int failure = pthread_create(&thread, NULL, watch_maps, NULL);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (failure)
+        return error_set(error, "cannot watch the fault maps: %s", strerror(failure));
+    pthread_detach(thread);
+    return true;
+}
+
+/* The driver does not work in a forked child, and another thread may have held a card's lock. */
+static void abandon_in_child(void)
+{
+    pthread_mutex_init(&start_lock, NULL);
+    armed = false;
+    cards_abandon();
+    if (fence_state == FENCE_UP)
+        fence_break(&(struct error){"CUDA was initialised before this process was forked"});
+}
+
+static bool set_up(struct error *error)
+{
+    enum fence_mode mode = FENCE_AUTO;
+    if (!fence_mode_option(&mode, error) || !gpu_list_query(&gpus, error) ||
+        !fault_sources_init(&sources, &gpus, error))
+        return false;
+
+    struct ledger_entry *entry = ledger_own_entry();
+    bool any_bad = false;
+    for (unsigned i = 0; i < gpus.count; i++) {
+        entry->gpus[i].gpu = gpus.gpus[i];
+        if (!read_map(i, &entry->gpus[i].bad_sms, error))
+            return false;
+        any_bad |= !smset_is_empty(&entry->gpus[i].bad_sms);
+    }
+    entry->gpu_count = gpus.count;
+    if (mode == FENCE_OFF) {
+        fence_state = FENCE_DOWN;
+        return true;
+    }
+
+    struct error unsupported;
+    armed = green_is_supported(&unsupported);
+    cards_open(&gpus, entry);
+    pthread_atfork(NULL, NULL, abandon_in_child);
+    if (!start_watching(error))
+        return false;
+    enum fence_state not_started = FENCE_NOT_STARTED; /* unless the watcher was quicker */
+    atomic_compare_exchange_strong(&fence_state, &not_started, any_bad ? FENCE_UP : FENCE_DOWN);
+    return true;
+}
+
+enum fence_state fence_start(void)
+{
+    int count;
+    if (cuda.cuDeviceGetCount(&count) != CUDA_SUCCESS || count == 0)
+        return FENCE_NOT_STARTED;
+    pthread_mutex_lock(&start_lock);
+    struct error error;
+    if (fence_state == FENCE_NOT_STARTED && !set_up(&error)) {
+        fence_break(&error);
+        fence_state = FENCE_UP;
+    }
+    pthread_mutex_unlock(&start_lock);
+    return fence_state;
+}

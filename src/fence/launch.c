@@ -1,0 +1,183 @@
+#include "fence/launch.h"
+
+#include <stdlib.h>
+
+#include "fence/fence.h"
+#include "fence/work.h"
+
+static unsigned requested_cluster_size(const CUlaunchConfig *config)
+{
+    unsigned size = 1;
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
+        const CUlaunchAttributeValue *value = &config->attrs[i].value;
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            size = value->clusterDim.x * value->clusterDim.y * value->clusterDim.z;
+    }
+    return size;
+}
+
+struct partition *launch_partition(struct card *card, CUcontext context,
+                                   const struct kernel_call *call, struct error *error)
+{
+    unsigned compiled;
+    if (!card_admit(card, context, error) || !code_admit(card, call, &compiled, error))
+        return NULL;
+    const unsigned requested = requested_cluster_size(call->config);
+    return card_choose(card, context, requested > compiled ? requested : compiled, error);
+}
+
+bool launch_fits_at_once(const struct card *card, const struct partition *partition,
+                         const struct kernel_call *call, struct error *error)
+{
+    const CUlaunchConfig *config = call->config;
+    int per_sm = 0;
+    cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        &per_sm, call->function, (int)(config->blockDimX * config->blockDimY * config->blockDimZ),
+        config->sharedMemBytes);
+    const uint64_t blocks = (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ;
+    const uint64_t needed = per_sm > 0 ? (blocks + (unsigned)per_sm - 1) / (unsigned)per_sm : 0;
+    if (needed <= partition->green.sm_count || needed > card->gpu->sm_count)
+        return true;
+    return error_set(error, "its cooperative grid of %lu blocks needs %lu SMs, and %u are left",
+                     blocks, needed, partition->green.sm_count);
+}
+
+static CUresult submit(enum launch_call api, const struct kernel_call *call, CUstream stream,
+                       void **extra)
+{
+    CUlaunchConfig config = *call->config;
+    config.hStream = stream;
+    switch (api) {
+    case LAUNCH_PLAIN:
+        return cuda.cuLaunchKernel(call->function, config.gridDimX, config.gridDimY,
+                                   config.gridDimZ, config.blockDimX, config.blockDimY,
+                                   config.blockDimZ, config.sharedMemBytes, stream, call->arguments,
+                                   extra);
+    case LAUNCH_COOPERATIVE:
+        return cuda.cuLaunchCooperativeKernel(call->function, config.gridDimX, config.gridDimY,
+                                              config.gridDimZ, config.blockDimX, config.blockDimY,
+                                              config.blockDimZ, config.sharedMemBytes, stream,
+                                              call->arguments);
+    case LAUNCH_LEGACY_GRID:
+        return cuda.cuLaunchGridAsync(call->function, (int)config.gridDimX, (int)config.gridDimY,
+                                      stream);
+    case LAUNCH_CONFIGURED:
+        break;
+    }
+    return cuda.cuLaunchKernelEx(&config, call->function, call->arguments, extra);
+}
+
+static CUresult submit_in(struct partition *partition, enum launch_call api,
+                          const struct kernel_call *call, CUstream stream, void **extra)
+{
+    if (api != LAUNCH_LEGACY_GRID)
+        return submit(api, call, stream, extra);
+    /* This call takes only streams of the current context. */
+    struct driver_visit visit;
+    struct error ignored;
+    if (!partition_enter(partition, &visit, &ignored))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    const CUresult result = submit(api, call, stream, extra);
+    partition_leave(partition, &visit);
+    return result;
+}
+
+/* A cluster that no whole GPU could run is the program's own error, and not a refusal. */
+static bool is_invalid_cluster(const struct kernel_call *call, CUstream stream)
+{
+    CUlaunchConfig config = *call->config;
+    config.hStream = stream;
+    int clusters = 1;
+    const CUresult result = cuda.cuOccupancyMaxActiveClusters(&clusters, call->function, &config);
+    return requested_cluster_size(&config) > 1 &&
+           (result == CUDA_ERROR_INVALID_CLUSTER_SIZE || clusters == 0);
+}
+
+CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUstream stream,
+                      void **extra)
+{
+    struct origin origin;
+    struct card *card = NULL;
+    CUresult result = work_locate(stream, "a launch", &origin, &card);
+    if (result != CUDA_SUCCESS)
+        return result;
+    if (!card) {
+        code_will_use_kernel(call->function, origin.device);
+        return submit(api, call, stream, extra);
+    }
+
+    struct error error;
+    pthread_mutex_lock(&card->lock);
+    struct partition *partition = launch_partition(card, origin.context, call, &error);
+    const struct hop hop = {.lane = partition ? lane_for(partition, &origin, &error) : NULL,
+                            .origin = stream};
+    pthread_mutex_unlock(&card->lock);
+    if (!hop.lane)
+        return is_invalid_cluster(call, stream)
+                   ? CUDA_ERROR_INVALID_CLUSTER_SIZE
+                   : card_refuse(card, code_label(call->function).text, &error);
+
+    result = lane_enter(hop.lane, stream);
+    if (result == CUDA_SUCCESS)
+        result = hop_end(&hop, submit_in(partition, api, call, hop.lane->stream, extra));
+    if (result == CUDA_SUCCESS)
+        atomic_fetch_add_explicit(&card->record->fenced[WORK_LAUNCH], 1, memory_order_relaxed);
+    else if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE &&
+             !launch_fits_at_once(card, partition, call, &error))
+        fence_refuse(code_label(call->function).text, &error);
+    return result;
+}
+
+CUresult fence_check_multi_device(const CUDA_LAUNCH_PARAMS *launches, unsigned count)
+{
+    for (unsigned i = 0; launches && i < count; i++) {
+        struct origin origin;
+        struct card *card = NULL;
+        const CUresult result = work_locate(launches[i].hStream, "a launch", &origin, &card);
+        if (result != CUDA_SUCCESS)
+            return result;
+        if (card)
+            return fence_refuse(code_label(launches[i].function).text,
+                                &(struct error){"cuLaunchCooperativeKernelMultiDevice ignores "
+                                                "green contexts"});
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult fence_ask_about_clusters(enum cluster_question question, int *answer, CUfunction function,
+                                  const CUlaunchConfig *config)
+{
+    __typeof__(cuOccupancyMaxActiveClusters) *ask = question == ACTIVE_CLUSTERS
+                                                        ? cuda.cuOccupancyMaxActiveClusters
+                                                        : cuda.cuOccupancyMaxPotentialClusterSize;
+    code_will_use_kernel(function, CURRENT_DEVICE);
+    CUresult result = ask(answer, function, config);
+    CUcontext context;
+    if (result != CUDA_SUCCESS || cuda.cuStreamGetCtx(config->hStream, &context) != CUDA_SUCCESS)
+        return result;
+    struct card *card = card_of_context(context);
+    if (!card || !card->fenced)
+        return result;
+
+    /* Stop once the answer is as good as it can get, since each partition costs time and memory. */
+    const int enough = question == ACTIVE_CLUSTERS ? *answer > 0 : *answer;
+    CUlaunchConfig fenced = *config;
+    struct error error;
+    *answer = 0;
+    for (enum grain grain = 0; grain < GRAIN_COUNT && *answer < enough && result == CUDA_SUCCESS;
+         grain++) {
+        if (grain > 0 && getenv("CUSHION_X_PAIRS"))
+            break;
+        pthread_mutex_lock(&card->lock);
+        const struct partition *partition = card_partition(card, context, grain, &error);
+        pthread_mutex_unlock(&card->lock);
+        if (!partition)
+            return card_refuse(card, code_label(function).text, &error);
+        int found = 0;
+        fenced.hStream = partition->green.stream;
+        if (fenced.hStream)
+            result = ask(&found, function, &fenced);
+        *answer = found > *answer ? found : *answer;
+    }
+    return result;
+}

@@ -1,0 +1,341 @@
+#include "fence/placement.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fence/fence.h"
+#include "fence/launch.h"
+#include "fence/work.h"
+
+/* The driver has no call that gives a conditional node's context or bodies. An entry is replaced
+ * when its node's address is used again. */
+struct conditional {
+    CUcontext context;
+    unsigned body_count;
+    CUgraph bodies[];
+};
+
+static pthread_mutex_t conditionals_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct pointer_map conditionals;
+
+/* Needs the card's lock. */
+static bool add_site(struct placement *placement, struct card *card, struct partition *partition,
+                     struct error *error)
+{
+    for (size_t i = 0; i < placement->count; i++)
+        if (placement->sites[i].card == card && placement->sites[i].partition == partition)
+            return true;
+    struct site *sites = reallocarray(placement->sites, placement->count + 1, sizeof *sites);
+    if (!sites)
+        return error_set(error, "out of memory");
+    sites[placement->count++] = (struct site){card, partition, card->incarnation};
+    placement->sites = sites;
+    return true;
+}
+
+/* Chooses where a node of `context` runs: a kernel, or with NULL any other work. `*partition` is
+ * NULL on a GPU with no bad SM. */
+static bool place(struct placement *placement, CUcontext context, const struct kernel_call *call,
+                  struct partition **partition, struct error *error)
+{
+    struct card *card = card_of_context(context);
+    *partition = NULL;
+    if (!card)
+        return error_set(error, "a node belongs to no live context");
+    pthread_mutex_lock(&card->lock);
+    if (card->fenced)
+        *partition = call ? launch_partition(card, context, call, error)
+                          : card_choose(card, context, 1, error);
+    const bool placed =
+        (*partition || !card->fenced) && add_site(placement, card, *partition, error);
+    pthread_mutex_unlock(&card->lock);
+    return placed;
+}
+
+static bool place_kernel(struct placement *placement, CUgraphNode node, CUcontext context,
+                         const CUDA_KERNEL_NODE_PARAMS_v3 *kernel, struct partition **partition,
+                         struct error *error)
+{
+    CUlaunchAttribute cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+    CUlaunchAttributeValue together = {0};
+    cuda.cuGraphKernelNodeGetAttribute(node, cluster.id, &cluster.value);
+    cuda.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &together);
+    const CUlaunchConfig config = {
+        .gridDimX = kernel->gridDimX,   .gridDimY = kernel->gridDimY,
+        .gridDimZ = kernel->gridDimZ,   .blockDimX = kernel->blockDimX,
+        .blockDimY = kernel->blockDimY, .blockDimZ = kernel->blockDimZ,
+        .sharedMemBytes = kernel->sharedMemBytes, .attrs = &cluster, .numAttrs = 1};
+    const struct kernel_call call = {kernel->func ? kernel->func : (CUfunction)kernel->kern,
+                                     &config, kernel->kernelParams};
+    if (place(placement, context, &call, partition, error) &&
+        (!*partition || !together.cooperative ||
+         launch_fits_at_once(card_of_context(context), *partition, &call, error)))
+        return true;
+    return error_wrap(error, "%s", code_label(call.function).text);
+}
+
+static CUdeviceptr device_address(CUmemorytype type, CUdeviceptr address)
+{
+    return type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED ? address : 0;
+}
+
+/* The driver does not tell which context a copy or memset node has, so it is given one: that of
+ * the GPU whose memory it touches. */
+static bool place_memory_node(struct placement *placement, CUgraphNodeParams *params,
+                              struct error *error)
+{
+    const bool is_copy = params->type == CU_GRAPH_NODE_TYPE_MEMCPY;
+    const CUDA_MEMCPY3D *copy = &params->memcpy.copyParams;
+    struct card *card = card_of_memory(
+        is_copy ? device_address(copy->dstMemoryType, copy->dstDevice) : params->memset.dst);
+    if (!card && is_copy)
+        card = card_of_memory(device_address(copy->srcMemoryType, copy->srcDevice));
+    CUcontext context = card ? card->primary : NULL;
+    if (!context)
+        cuda.cuCtxGetCurrent(&context);
+    if (!context && placement->count > 0)
+        context = placement->sites[0].card->primary;
+
+    struct partition *partition;
+    if (!place(placement, context, NULL, &partition, error))
+        return false;
+    *(is_copy ? &params->memcpy.copyCtx : &params->memset.ctx) =
+        partition ? partition->green.context : context;
+    return true;
+}
+
+static bool move_memory_node(struct placement *placement, CUgraphNode node, CUgraphNodeType type,
+                             struct error *error)
+{
+    CUgraphNodeParams params;
+    memset(&params, 0, sizeof params); /* the driver checks the padding */
+    params.type = type;
+    const bool read =
+        type == CU_GRAPH_NODE_TYPE_MEMCPY
+            ? DRIVER_CALL(error, cuGraphMemcpyNodeGetParams, node, &params.memcpy.copyParams)
+            : DRIVER_CALL(error, cuGraphMemsetNodeGetParams, node,
+                          (CUDA_MEMSET_NODE_PARAMS *)&params.memset);
+    return read && place_memory_node(placement, &params, error) &&
+           DRIVER_CALL(error, cuGraphNodeSetParams, node, &params);
+}
+
+static bool move_kernel_node(struct placement *placement, CUgraphNode node, struct error *error)
+{
+    union {
+        CUDA_KERNEL_NODE_PARAMS v2;
+        CUDA_KERNEL_NODE_PARAMS_v3 v3; /* the same members */
+    } kernel = {0};
+    struct partition *partition;
+    if (!DRIVER_CALL(error, cuGraphKernelNodeGetParams_v2, node, &kernel.v2) ||
+        !place_kernel(placement, node, kernel.v2.ctx, &kernel.v3, &partition, error))
+        return false;
+    if (!partition || kernel.v2.ctx == partition->green.context)
+        return true;
+
+    /* Given a CUfunction, the driver ignores `ctx` and takes the current context. */
+    struct driver_visit visit;
+    if (!partition_enter(partition, &visit, error))
+        return false;
+    kernel.v2.ctx = partition->green.context;
+    const bool set = DRIVER_CALL(error, cuGraphKernelNodeSetParams_v2, node, &kernel.v2) &&
+                     DRIVER_CALL(error, cuGraphKernelNodeGetParams_v2, node, &kernel.v2);
+    partition_leave(partition, &visit);
+    if (set && kernel.v2.ctx == partition->green.context)
+        return true;
+    if (set)
+        error_set(error, "the driver left its node outside the fence");
+    return error_wrap(error, "%s", code_label(kernel.v2.func).text);
+}
+
+static bool move_conditional_node(struct placement *placement, CUgraphNode node,
+                                  struct error *error)
+{
+    pthread_mutex_lock(&conditionals_lock);
+    const struct conditional *conditional = pointer_map_get(&conditionals, node);
+    pthread_mutex_unlock(&conditionals_lock);
+    if (!conditional)
+        return error_set(error, "it has a conditional node of unknown origin");
+    struct partition *partition;
+    if (!place(placement, conditional->context, NULL, &partition, error))
+        return false;
+    if (partition && partition->green.context != conditional->context)
+        return error_set(error, "its conditional node was made before the fence changed, and the "
+                                "driver cannot move one");
+
+    struct placement inside = {0};
+    bool moved = true;
+    for (unsigned i = 0; moved && i < conditional->body_count; i++)
+        moved = placement_move_graph(&inside, conditional->bodies[i], error);
+    for (size_t i = 0; moved && i < inside.count; i++)
+        if (inside.sites[i].partition != partition)
+            moved = error_set(error, "a conditional body has clusters larger than the fence's");
+    placement_free(&inside);
+    return moved;
+}
+
+static bool move_node(struct placement *placement, CUgraphNode node, struct error *error)
+{
+    CUgraphNodeType type;
+    CUgraph child;
+    if (!DRIVER_CALL(error, cuGraphNodeGetType, node, &type))
+        return false;
+    switch (type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return move_kernel_node(placement, node, error);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return move_memory_node(placement, node, type, error);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        return DRIVER_CALL(error, cuGraphChildGraphNodeGetGraph, node, &child) &&
+               placement_move_graph(placement, child, error);
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        return move_conditional_node(placement, node, error);
+    case CU_GRAPH_NODE_TYPE_HOST:
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        return true;
+    }
+    return error_set(error, "it has a node of type %d, which Cushion does not know", (int)type);
+}
+
+bool placement_move_graph(struct placement *placement, CUgraph graph, struct error *error)
+{
+    size_t count = 0;
+    if (!DRIVER_CALL(error, cuGraphGetNodes, graph, NULL, &count))
+        return false;
+    if (count == 0)
+        return true;
+    CUgraphNode *nodes = calloc(count, sizeof(CUgraphNode));
+    if (!nodes)
+        return error_set(error, "out of memory");
+    bool moved = DRIVER_CALL(error, cuGraphGetNodes, graph, nodes, &count);
+    for (size_t i = 0; moved && i < count; i++)
+        moved = move_node(placement, nodes[i], error);
+    free(nodes);
+    return moved;
+}
+
+static bool update_kernel_node(struct placement *placement, CUgraphExec exec, CUgraphNode node,
+                               CUgraphNodeParams *params, CUresult *result, struct error *error)
+{
+    CUDA_KERNEL_NODE_PARAMS before = {0};
+    struct partition *partition = NULL;
+    if (cuda.cuGraphKernelNodeGetParams_v2(node, &before) == CUDA_SUCCESS &&
+        !place_kernel(placement, node, before.ctx, &params->kernel, &partition, error))
+        return false;
+    struct driver_visit visit;
+    if (partition && !partition_enter(partition, &visit, error))
+        return false;
+    if (partition)
+        params->kernel.ctx = partition->green.context;
+    *result = cuda.cuGraphExecNodeSetParams(exec, node, params);
+    if (partition)
+        partition_leave(partition, &visit);
+    return true;
+}
+
+bool placement_update_node(struct placement *placement, CUgraphExec exec, CUgraphNode node,
+                           CUgraphNodeParams *params, CUresult *result, struct error *error)
+{
+    const CUgraphNodeType type = params->type;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL)
+        return update_kernel_node(placement, exec, node, params, result, error);
+    if ((type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET) &&
+        !place_memory_node(placement, params, error))
+        return false;
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH && params->graph.graph &&
+        !placement_move_graph(placement, params->graph.graph, error))
+        return false;
+    *result = cuda.cuGraphExecNodeSetParams(exec, node, params);
+    return true;
+}
+
+static bool prove_site(const struct site *site, struct error *error)
+{
+    struct card *card = site->card;
+    if (!site->partition)
+        return !card->fenced ||
+               error_set(error, "SM %s has been marked bad since", smset_format(&card->bad).text);
+    if (site->incarnation != card->incarnation)
+        return error_set(error, "its context has been destroyed");
+    return card_prove(card, site->partition, error);
+}
+
+bool placement_prove(const struct placement *placement, struct error *error)
+{
+    bool proven = true;
+    for (size_t i = 0; proven && i < placement->count; i++) {
+        pthread_mutex_lock(&placement->sites[i].card->lock);
+        proven = prove_site(&placement->sites[i], error);
+        pthread_mutex_unlock(&placement->sites[i].card->lock);
+    }
+    return proven;
+}
+
+void placement_free(struct placement *placement)
+{
+    free(placement->sites);
+    *placement = (struct placement){0};
+}
+
+CUresult placement_fence_condition(CUcontext *context)
+{
+    if (!fence_is_up() || !card_of_context(*context))
+        return CUDA_SUCCESS;
+    struct placement placement = {0};
+    struct partition *partition;
+    struct error error;
+    const bool placed = place(&placement, *context, NULL, &partition, &error);
+    placement_free(&placement);
+    if (!placed)
+        return fence_refuse("a conditional node", &error);
+    if (partition)
+        *context = partition->green.context;
+    return CUDA_SUCCESS;
+}
+
+static void note_conditional(CUgraphNode node, const CUDA_CONDITIONAL_NODE_PARAMS *params)
+{
+    if (!fence_is_armed())
+        return;
+    const size_t bodies_size = params->size * sizeof(CUgraph);
+    struct conditional *conditional = malloc(sizeof *conditional + bodies_size);
+    if (conditional) {
+        conditional->context = params->ctx;
+        conditional->body_count = params->size;
+        memcpy(conditional->bodies, params->phGraph_out, bodies_size);
+    }
+    pthread_mutex_lock(&conditionals_lock);
+    free(pointer_map_take(&conditionals, node));
+    if (conditional && !pointer_map_add(&conditionals, node, conditional))
+        free(conditional);
+    pthread_mutex_unlock(&conditionals_lock);
+}
+
+CUresult placement_node_begin(CUgraphNodeParams *params, CUcontext *own)
+{
+    *own = NULL;
+    if (params && params->type == CU_GRAPH_NODE_TYPE_KERNEL && !params->kernel.func)
+        code_will_use_node(params->kernel.kern, params->kernel.ctx);
+    if (!params || params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        return CUDA_SUCCESS;
+    *own = params->conditional.ctx;
+    return placement_fence_condition(&params->conditional.ctx);
+}
+
+CUresult placement_node_end(CUresult result, const CUgraphNode *node, CUgraphNodeParams *params,
+                            CUcontext own)
+{
+    if (!own)
+        return result;
+    if (result == CUDA_SUCCESS)
+        note_conditional(*node, &params->conditional);
+    params->conditional.ctx = own;
+    return result;
+}

@@ -1,0 +1,138 @@
+#include "fence/work.h"
+
+#include "base/macros.h"
+#include "fence/fence.h"
+
+struct memory {
+    CUmemorytype type; /* 0 for memory that the driver does not know */
+    int device;
+    unsigned managed;
+    unsigned always_blocks;
+};
+
+static struct memory describe(CUdeviceptr address)
+{
+    struct memory memory = {0};
+    CUpointer_attribute attributes[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
+    void *values[] = {&memory.type, &memory.device, &memory.managed, &memory.always_blocks};
+    cuda.cuPointerGetAttributes(COUNT_OF(attributes), attributes, values, address);
+    return memory;
+}
+
+struct card *card_of_memory(CUdeviceptr address)
+{
+    const struct memory memory = address ? describe(address) : (struct memory){0};
+    return memory.type == CU_MEMORYTYPE_DEVICE ? card_of_device(memory.device) : NULL;
+}
+
+static CUresult find_origin(CUstream stream, const char *what, struct origin *origin,
+                            struct card **card)
+{
+    origin->stream = stream;
+    const CUresult result = cuda.cuStreamGetCtx(stream, &origin->context);
+    if (result != CUDA_SUCCESS)
+        return result;
+    struct error error;
+    if (!fence_is_sound(&error))
+        return fence_refuse(what, &error);
+    *card = card_of_context(origin->context);
+    if (!*card)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    origin->device = (*card)->device;
+    return CUDA_SUCCESS;
+}
+
+static CUresult clear_unless_lane_needed(CUstream stream, struct card **card)
+{
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    const bool fenced = (*card)->fenced;
+    const CUresult result = fenced ? cuda.cuStreamIsCapturing(stream, &capture) : CUDA_SUCCESS;
+    if (!fenced || capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        *card = NULL;
+    return result;
+}
+
+CUresult work_locate(CUstream stream, const char *what, struct origin *origin, struct card **card)
+{
+    const CUresult result = find_origin(stream, what, origin, card);
+    return result != CUDA_SUCCESS ? result : clear_unless_lane_needed(stream, card);
+}
+
+CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdeviceptr destination,
+                   const char *what)
+{
+    *hop = (struct hop){.origin = stream, .stream = stream};
+    struct origin origin;
+    struct card *card = NULL;
+    CUresult result = find_origin(stream, what, &origin, &card);
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    /* The driver may hand work on another GPU's memory to that GPU. */
+    CUcontext context = origin.context;
+    struct card *owner = card_of_device(1) ? card_of_memory(destination) : NULL;
+    if (owner && owner != card && owner->fenced && owner->primary) {
+        card = owner;
+        context = owner->primary;
+    }
+    result = clear_unless_lane_needed(stream, &card);
+    if (result != CUDA_SUCCESS || !card)
+        return result;
+
+    struct error error;
+    pthread_mutex_lock(&card->lock);
+    struct partition *partition = card_choose(card, context, 1, &error);
+    hop->lane = partition ? lane_for(partition, &origin, &error) : NULL;
+    pthread_mutex_unlock(&card->lock);
+    if (!hop->lane)
+        return card_refuse(card, what, &error);
+    atomic_fetch_add_explicit(&card->record->fenced[kind], 1, memory_order_relaxed);
+    hop->stream = hop->lane->stream;
+    return lane_enter(hop->lane, stream);
+}
+
+CUresult hop_end(const struct hop *hop, CUresult result)
+{
+    /* After a failure too: part of a batch may have been submitted. */
+    const CUresult joined = hop->lane ? lane_leave(hop->lane, hop->origin) : CUDA_SUCCESS;
+    return result != CUDA_SUCCESS ? result : joined;
+}
+
+static bool makes_host_wait(CUdeviceptr address)
+{
+    if (!address)
+        return false;
+    const struct memory memory = describe(address);
+    return memory.type != CU_MEMORYTYPE_DEVICE || memory.managed || memory.always_blocks;
+}
+
+CUresult hop_end_blocking(const struct hop *hop, CUresult result, CUdeviceptr to, CUdeviceptr from)
+{
+    result = hop_end(hop, result);
+    if (result != CUDA_SUCCESS || !(makes_host_wait(to) || makes_host_wait(from)))
+        return result;
+    /* The wait must not spoil a capture that another thread has under way. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    result = cuda.cuStreamSynchronize(hop->stream);
+    cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    return result;
+}
+
+unsigned work_sm_count(CUstream stream)
+{
+    CUcontext context;
+    if (!fence_is_up() || cuda.cuStreamGetCtx(stream, &context) != CUDA_SUCCESS)
+        return 0;
+    struct card *card = card_of_context(context);
+    if (!card || !card->fenced)
+        return 0;
+    struct error ignored; /* the library's first launch will be refused for the same reason */
+    pthread_mutex_lock(&card->lock);
+    const struct partition *partition = card_partition(card, context, GRAIN_FINEST, &ignored);
+    const unsigned count = partition ? partition->green.sm_count : 0;
+    pthread_mutex_unlock(&card->lock);
+    return count;
+}

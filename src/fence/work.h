@@ -1,0 +1,33 @@
+/* Sends one call's work through the fence. */
+#pragma once
+
+#include "fence/card.h"
+#include "steer/lane.h"
+
+/* Finds whose stream this is. `*card` is NULL when the work needs no lane: its GPU has no bad SM,
+ * or it is being captured, and will be fenced when its graph is instantiated. */
+CUresult work_locate(CUstream stream, const char *what, struct origin *origin, struct card **card);
+
+struct hop {
+    const struct lane *lane; /* NULL when the work stays where it is */
+    CUstream origin;
+    CUstream stream; /* where to submit the work */
+};
+
+/* `destination` is the memory that the work writes, or 0. On success, call hop_end. */
+CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdeviceptr destination,
+                   const char *what);
+
+/* Takes the result of submitting the work, and returns the result for the program. */
+CUresult hop_end(const struct hop *hop, CUresult result);
+
+/* The same for a blocking copy or memset that was submitted as its twin with a stream. It waits for
+ * the work whenever the original would have. 0 stands for an array, or for no memory. */
+CUresult hop_end_blocking(const struct hop *hop, CUresult result, CUdeviceptr to, CUdeviceptr from);
+
+/* The GPU whose memory this is, or NULL. */
+struct card *card_of_memory(CUdeviceptr address);
+
+/* How many SMs this stream's work can use, or 0 for all. Libraries size their grids by it.
+ * Reporting fewer SMs through cuDeviceGetAttribute instead makes cuBLAS compute wrong results. */
+unsigned work_sm_count(CUstream stream);

@@ -1,0 +1,49 @@
+#include "preload/hooks.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "preload/routes.h"
+#include "preload/signature.h"
+
+_Thread_local bool inside_hook;
+
+#define DEFINE_HOOK(name, default_stream, route, pairs)                                            \
+    EXPORTED CUresult name(PARAMETERS(pairs))                                                      \
+    {                                                                                              \
+        if (inside_hook)                                                                           \
+            return cuda_direct.name(ARGUMENTS(pairs));                                             \
+        if (!driver_attach())                                                                      \
+            return CUDA_ERROR_NOT_INITIALIZED;                                                     \
+        __attribute__((unused)) CUstream null_stream = default_stream;                             \
+        inside_hook = true;                                                                        \
+        const CUresult outcome_ = ROUTE(#name, cuda.name(ARGUMENTS(pairs)), route);                \
+        inside_hook = false;                                                                       \
+        return outcome_;                                                                           \
+    }
+#define USE(name)
+#define HOOK(name, variants, route, pairs) VARIANTS_##variants(DEFINE_HOOK, name, route, pairs)
+#include "driver/calls.def"
+#undef HOOK
+
+static const struct hook hooks[] = {
+#define LIST_HOOK(name, ...) {#name, (void *)(name), offsetof(struct driver_calls, name)},
+#define HOOK(name, variants, ...) VARIANTS_##variants(LIST_HOOK, name)
+#include "driver/calls.def"
+};
+
+const struct hook *hook_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(hooks); i++)
+        if (strcmp(hooks[i].name, name) == 0)
+            return &hooks[i];
+    return NULL;
+}
+
+const struct hook *hook_for(const void *function)
+{
+    for (size_t i = 0; i < COUNT_OF(hooks); i++)
+        if (*hook_slot(&hooks[i], &cuda_direct) == function)
+            return &hooks[i];
+    return NULL;
+}

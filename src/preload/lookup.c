@@ -1,0 +1,76 @@
+#include "preload/lookup.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "preload/blas.h"
+#include "preload/hooks.h"
+#include "preload/unknown.h"
+
+/* `direct` is the driver's own function, and `given` what the caller would have got without us.
+ * They differ when the user's own LD_PRELOAD steps in, and then our hook must call that. */
+static void *intercept(const struct hook *hook, const char *name, void *direct, void *given)
+{
+    if (!hook)
+        return unknown_reaches_sms(name) ? unknown_guard(name, given) : given;
+    if (given != direct && given != hook->function)
+        *hook_slot(hook, &cuda) = given;
+    return hook->function;
+}
+
+CUresult lookup_answer(const char *name, void **address, int version, cuuint64_t flags)
+{
+    /* The pointer tells which version and variant this is. The name does not. */
+    void *direct = NULL;
+    if (*address && cuda_direct.cuGetProcAddress(name, &direct, version, flags) == CUDA_SUCCESS &&
+        direct)
+        *address = intercept(hook_for(direct), name, direct, *address);
+    return CUDA_SUCCESS;
+}
+
+/* The next preloaded library's dlsym, or the C library's. */
+static dlsym_function *next_dlsym(void)
+{
+    static dlsym_function *_Atomic next;
+    if (!next)
+        next = (dlsym_function *)system_dlsym()(RTLD_NEXT, "dlsym");
+    return next;
+}
+
+static bool is_in_driver(const void *function)
+{
+    Dl_info driver;
+    Dl_info found;
+    return driver_attach() && dladdr((const void *)cuda_direct.cuInit, &driver) &&
+           dladdr(function, &found) && found.dli_fbase == driver.dli_fbase;
+}
+
+static void *find_driver_call(void *handle, const char *name)
+{
+    const struct hook *hook = hook_named(name);
+    /* Our own export must not make a program believe that it has a driver. */
+    if (handle == RTLD_DEFAULT && hook) {
+        if (driver_attach() && driver_has(*hook_slot(hook, &cuda_direct)))
+            return hook->function;
+        handle = RTLD_NEXT;
+    }
+    void *given = next_dlsym()(handle, name);
+    void *direct = given ? system_dlsym()(handle, name) : NULL;
+    return direct && is_in_driver(direct) ? intercept(hook, name, direct, given) : given;
+}
+
+static void *find_blas_call(void *handle, const char *name)
+{
+    void *given = next_dlsym()(handle == RTLD_DEFAULT ? RTLD_NEXT : handle, name);
+    return given ? blas_intercept(name, given) : NULL;
+}
+
+dlsym_function *lookup_route(void *handle, const char *name)
+{
+    /* RTLD_NEXT is how a library below us finds the real function, so it is never redirected. */
+    if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u')
+        return next_dlsym();
+    if (hook_named(name) || unknown_reaches_sms(name))
+        return find_driver_call;
+    return blas_is_hooked(name) ? find_blas_call : next_dlsym();
+}

@@ -1,0 +1,155 @@
+/* What happens to each kind of call in driver/calls.def. A route is an expression that gives the
+ * call's result. It sees the call's parameters by name, and is passed:
+ *   name      the call, for messages
+ *   forward   an expression that makes the call, with the parameters as they then stand */
+#pragma once
+
+#include "fence/contexts.h"
+#include "fence/fence.h"
+#include "fence/graphs.h"
+#include "fence/launch.h"
+#include "fence/work.h"
+#include "preload/lookup.h"
+#include "preload/unknown.h"
+
+#define OR_DEFAULT(stream) ((stream) ? (CUstream)(stream) : null_stream)
+
+/* Evaluates to `then` if `first` succeeds, and otherwise to the failure. */
+#define AND_THEN(first, then)                                                                      \
+    ({                                                                                             \
+        const CUresult first_ = (first);                                                           \
+        first_ != CUDA_SUCCESS ? first_ : (then);                                                  \
+    })
+
+/* Start-up and discovery */
+
+#define ROUTE_INIT(name, forward, ...) AND_THEN(forward, (unknown_check_imports(), fence_verdict()))
+#define ROUTE_LOOKUP(name, forward, ...)                                                   \
+    AND_THEN(forward, lookup_answer(symbol, address, version, flags))
+
+/* Contexts and streams */
+
+#define ROUTE_CONTEXT_CREATE(name, forward, restricted, ...)                                       \
+    (context_needs_alias(device) ? context_create_alias(context, flags, device, restricted) : (forward))
+#define ROUTE_CONTEXT_DESTROY(name, forward, ...)                                                  \
+    (context_is_alias(context) ? context_destroy_alias(context) : (context_forget(context), forward))
+#define ROUTE_GREEN_DESTROY(name, forward, ...) (context_forget_green(green), forward)
+#define ROUTE_PRIMARY_RETAIN(name, forward, ...)                                                   \
+    AND_THEN(forward, (primary_retained(device, *context), CUDA_SUCCESS))
+#define ROUTE_PRIMARY_RELEASE(name, forward, ...) (primary_will_release(device), forward)
+#define ROUTE_PRIMARY_RESET(name, forward, ...) (primary_will_reset(device), forward)
+#define ROUTE_STREAM_FORGET(name, forward, ...) (stream_forget(OR_DEFAULT(stream)), forward)
+#define ROUTE_STREAM_CHANGE(name, forward, ...)                                                    \
+    AND_THEN(forward, (stream_changed(OR_DEFAULT(stream)), CUDA_SUCCESS))
+
+/* Code */
+
+#define ROUTE_LOAD(name, forward, ...)                                                             \
+    ({                                                                                             \
+        unknown_check_imports();                                                                   \
+        cards_begin_doubt();                                                                       \
+        const CUresult loaded_ = (forward);                                                        \
+        cards_end_doubt();                                                                         \
+        loaded_;                                                                                   \
+    })
+#define ROUTE_UNLOAD(name, forward, handle, ...) (code_forget(handle), forward)
+#define ROUTE_USE_LIBRARY(name, forward, ...) (code_will_use_library(library), forward)
+#define ROUTE_USE_KERNEL(name, forward, kernel, device, ...)                                       \
+    (code_will_use_kernel(kernel, device), forward)
+#define ROUTE_KERNEL_NODE(name, forward, ...)                                                      \
+    (code_will_use_node(params && !params->func ? params->kern : NULL, params ? params->ctx : NULL), forward)
+
+/* Launches */
+
+#define FENCED_LAUNCH(forward, api, config, arguments, stream, extra)                              \
+    (fence_is_up() ? fence_launch(api, &(struct kernel_call){function, config, arguments},         \
+                                  OR_DEFAULT(stream), extra)                                       \
+                   : (forward))
+#define SHAPE(gx, gy, gz, bx, by, bz, shared)                                                      \
+    (&(CUlaunchConfig){gx, gy, gz, bx, by, bz, shared, NULL, NULL, 0})
+
+#define ROUTE_LAUNCH(name, forward, api, extra, ...)                                               \
+    FENCED_LAUNCH(forward, api, SHAPE(grid_x, grid_y, grid_z, block_x, block_y, block_z, shared),  \
+                  arguments, stream, extra)
+#define ROUTE_LAUNCH_EX(name, forward, ...)                                                        \
+    (config ? FENCED_LAUNCH(forward, LAUNCH_CONFIGURED, config, arguments, config->hStream, extra) \
+            : CUDA_ERROR_INVALID_VALUE)
+#define ROUTE_LAUNCH_GRID(name, forward, width, height, stream, ...)                               \
+    FENCED_LAUNCH(forward, LAUNCH_LEGACY_GRID, SHAPE(width, height, 1, 1, 1, 1, 0), NULL, stream, NULL)
+#define ROUTE_LAUNCH_MULTI_DEVICE(name, forward, ...)                                              \
+    AND_THEN(fence_is_up() ? fence_check_multi_device(launches, count) : CUDA_SUCCESS, forward)
+#define ROUTE_CLUSTER_QUERY(name, forward, question, ...)                                          \
+    (fence_is_up() ? fence_ask_about_clusters(question, answer, function, config) : (forward))
+
+/* Memsets and copies */
+
+#define ROUTE_MEMORY(name, forward, kind, to, ...)                                                 \
+    ({                                                                                             \
+        struct hop hop_;                                                                           \
+        !fence_is_up() ? (forward)                                                                 \
+                       : AND_THEN(hop_begin(&hop_, OR_DEFAULT(stream), kind, (CUdeviceptr)(to), name), \
+                                  (stream = hop_.stream, hop_end(&hop_, forward)));                \
+    })
+/* The details end with a comma, so the twin's stream follows them directly. */
+#define ROUTE_BLOCKING(name, forward, kind, to, from, twin, ...)                                   \
+    ({                                                                                             \
+        struct hop hop_;                                                                           \
+        !fence_is_up()                                                                             \
+            ? (forward)                                                                            \
+            : AND_THEN(hop_begin(&hop_, null_stream, kind, (CUdeviceptr)(to), name),               \
+                       !hop_.lane ? (forward)                                                      \
+                                  : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream),    \
+                                                     (CUdeviceptr)(to), (CUdeviceptr)(from)));     \
+    })
+
+/* The address at one end (src or dst) of a 2-D or 3-D copy. */
+#define END_OF(copy, end)                                                                          \
+    (!(copy) || (copy)->end##MemoryType == CU_MEMORYTYPE_ARRAY ? 0                                 \
+     : (copy)->end##MemoryType == CU_MEMORYTYPE_HOST           ? (CUdeviceptr)(copy)->end##Host    \
+                                                               : (copy)->end##Device)
+
+/* Copies between arrays and device memory have no twin with a stream, except as one row in 2-D. */
+#define ROW_COPY(...) (&(CUDA_MEMCPY2D){__VA_ARGS__, .WidthInBytes = size, .Height = 1})
+#define IN_ARRAY(end, array, offset)                                                               \
+    .end##MemoryType = CU_MEMORYTYPE_ARRAY, .end##Array = (array), .end##XInBytes = (offset)
+#define IN_DEVICE(end, address)                                                                    \
+    .end##MemoryType = CU_MEMORYTYPE_DEVICE, .end##Device = (address), .end##Pitch = size
+
+/* Graphs */
+
+#define ROUTE_CONDITION_CREATE(name, forward, ...) AND_THEN(placement_fence_condition(&context), forward)
+#define ROUTE_NODE_ADD(name, forward, ...)                                                         \
+    ({                                                                                             \
+        CUcontext own_;                                                                            \
+        AND_THEN(placement_node_begin(params, &own_), placement_node_end(forward, node, params, own_)); \
+    })
+#define ROUTE_INSTANTIATE(name, forward, flags, ...)                                               \
+    ({                                                                                             \
+        struct graph_change change_;                                                               \
+        AND_THEN(graph_instantiate_begin(&change_, graph),                                         \
+                 graph_instantiate_end(&change_, forward, exec, graph, flags));                    \
+    })
+#define ROUTE_GRAPH_UPDATE(name, forward, ...)                                                     \
+    ({                                                                                             \
+        struct graph_change change_;                                                               \
+        CUgraphExec handle_ = exec;                                                                \
+        AND_THEN(graph_update_begin(&change_, &exec, graph),                                       \
+                 graph_update_end(&change_, forward, handle_, graph));                             \
+    })
+#define ROUTE_GRAPH_LAUNCH(name, forward, ...)                                                     \
+    ({                                                                                             \
+        const CUresult ready_ = graph_will_launch(&exec, OR_DEFAULT(stream));                      \
+        ready_ != CUDA_SUCCESS ? ready_ : ROUTE_MEMORY(name, forward, WORK_GRAPH, 0);              \
+    })
+#define ROUTE_GRAPH_DESTROY(name, forward, ...) (graph_forget(exec), forward)
+#define ROUTE_NODE_ENABLE(name, forward, ...) graph_enable_node(exec, node, enabled)
+#define ROUTE_NODE_QUERY(name, forward, ...) (graph_translate(&exec, &node), forward)
+#define ROUTE_NODE_UPDATE(name, forward, type, member, fields, context, ...)                       \
+    (fence_is_armed() ? graph_set_node(exec, node, CU_GRAPH_NODE_TYPE_##type,                      \
+                                       offsetof(CUgraphNodeParams, member), fields,                \
+                                       sizeof(__typeof__(*(fields))), context)                     \
+                      : (forward))
+#define ROUTE_NODE_UPDATE_ANY(name, forward, ...)                                                  \
+    (fence_is_armed() && params                                                                    \
+         ? graph_set_node(exec, node, params->type, 0, params, sizeof *params, NULL)               \
+         : (forward))
