@@ -1,0 +1,1 @@
+cushion_test(faultmap SOURCES faultmap.c LIBRARIES faultmap)
