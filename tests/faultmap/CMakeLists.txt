@@ -1,1 +1,1 @@
-cushion_test(faultmap SOURCES faultmap.c LIBRARIES faultmap)
+cushion_test(faultmap_edits SOURCES faultmap.c LIBRARIES faultmap)
