@@ -1,18 +1,19 @@
-# Counts cmocka's cases in CTest's logs. A program that fails or is skipped outside its cases, or
-# that has none, counts as one.
+# Counts cmocka's cases in CTest's JUnit files. A program that fails or is skipped outside its
+# cases, or that has none, counts as one.
 
-/^[0-9]+\/[0-9]+ Test: / { cases = 0; failures = 0; running = 0; skipped_whole = 0 }
+/<testcase / { outcome = /status="run"/ ? "passed" : "failed"; cases = failures = running = 0 }
+/<skipped message="SKIP_/ { outcome = "skipped" }
 
 /\[ RUN      \]/ { running = 1; cases++ }
-running && /\[       OK \]/ { running = 0; passed++ }
-running && /\[  SKIPPED \]/ { running = 0; skipped++ }
-running && /\[  (FAILED|ERROR )  \] [A-Za-z]/ && !/---/ { running = 0; failures++; failed++ }
+running && /\[       OK \]/ { running = 0; count["passed"]++ }
+running && /\[  SKIPPED \]/ { running = 0; count["skipped"]++ }
+running && /\[  (FAILED|ERROR )  \] [^-]/ { running = 0; count["failed"]++; failures++ }
 
-/^Test Pass Reason:/ || /^Test Fail Reason:/ { next }
-/^Test Passed\.$/ && cases == 0 { passed++ }
-/^Test Failed\.$/ && (running || failures == 0) { failed++ }
+/<\/testcase>/ && (running || cases == 0 || (outcome == "failed" && failures == 0)) {
+    count[outcome]++
+}
 
 END {
-    printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
-    exit failed > 0
+    printf "%d passed, %d failed, %d skipped\n", count["passed"], count["failed"], count["skipped"]
+    exit (count["failed"] > 0)
 }

@@ -11,10 +11,13 @@ shift 2
 
 status=0
 logs=()
+whole=100000000 # bytes of output; by default CTest keeps too few to count the cases
 for folder; do
-    log=$folder/Testing/Temporary/LastTest.log
+    log=$PWD/$folder/results.xml
     rm -f "$log"
-    ctest --test-dir "$folder" --output-on-failure --no-tests=error "${selection[@]}" || status=1
+    ctest --test-dir "$folder" --output-on-failure --no-tests=error "${selection[@]}" \
+        --output-junit "$log" --test-output-size-passed $whole --test-output-size-failed $whole ||
+        status=1
     [[ ! -f $log ]] || logs+=("$log")
 done
 awk -f scripts/count_cases.awk /dev/null "${logs[@]}" || status=1

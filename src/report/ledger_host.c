@@ -95,7 +95,8 @@ bool ledger_next(const struct ledger *ledger, uint64_t *cursor, struct ledger_en
     struct ledger_header header;
     if (!read_slot(ledger, 0, &header, sizeof header))
         return false;
-    while (*cursor < header.entry_count && read_slot(ledger, ++*cursor, entry, sizeof *entry)) {
+    while (*cursor < header.entry_count && read_slot(ledger, *cursor + 1, entry, sizeof *entry)) {
+        ++*cursor;
         if (entry->pid != 0) {
             make_safe(entry);
             return true;

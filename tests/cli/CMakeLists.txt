@@ -8,6 +8,6 @@ target_link_options(cli_with_rpath PRIVATE
                     LINKER:--disable-new-dtags,-rpath,${CUDAToolkit_LIBRARY_DIR})
 
 foreach(name map report run signals)
-    cushion_test(cli_${name} SOURCES ${name}.c DEPENDS cushion vgpu cli_guest)
+    cushion_test(cli_${name} SOURCES ${name}.c DEPENDS cushion cushion-preload vgpu cli_guest)
 endforeach()
 add_dependencies(cli_run cli_static_runtime cli_with_rpath)
