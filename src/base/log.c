@@ -1,20 +1,28 @@
 #include "base/log.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
+
+#define PREFIX "cushion: "
 
 void log_message(const char *format, ...)
 {
-    char text[2048];
+    const int programs_errno = errno;
+    char line[2048] = PREFIX;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    vsnprintf(line + strlen(PREFIX), sizeof line - strlen(PREFIX), format, arguments);
     va_end(arguments);
 
     /* Kernel names and paths must not be able to drive the terminal or forge a line. */
-    for (char *at = text; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == '\x7f')
-            *at = '?';
-    dprintf(STDERR_FILENO, "cushion: %s\n", text);
+    size_t length = 0;
+    for (; line[length]; length++)
+        if ((unsigned char)line[length] < ' ' || line[length] == '\x7f')
+            line[length] = '?';
+    line[length++] = '\n';
+    TEMP_FAILURE_RETRY(write(STDERR_FILENO, line, length));
+    errno = programs_errno;
 }

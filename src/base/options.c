@@ -5,11 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
+#define PREFIX "CUSHION_"
 #define BLANKS " \t\r\n"
 
 const struct option_info option_table[OPTION_COUNT] = {
-#define OPTION(id, ...) {"CUSHION_" #id, __VA_ARGS__},
+#define OPTION(id, ...) {PREFIX #id, __VA_ARGS__},
 #include "base/options.def"
 #undef OPTION
 };
@@ -25,10 +27,34 @@ static bool is_word(const char *text, const char *word)
     return strncasecmp(text, word, strlen(word)) == 0 && is_blank(text + strlen(word));
 }
 
+static char **remembered; /* "NAME=value", ended by NULL */
+
+void options_remember(void)
+{
+    if (remembered || !environ)
+        return;
+    size_t count = 0;
+    for (char **each = environ; *each; each++)
+        count += strncmp(*each, PREFIX, strlen(PREFIX)) == 0;
+    char **copy = remembered = calloc(count + 1, sizeof *remembered);
+    for (char **each = environ; copy && *each; each++)
+        if (strncmp(*each, PREFIX, strlen(PREFIX)) == 0 && (*copy = strdup(*each)))
+            copy++;
+}
+
+const char *options_variable(const char *name)
+{
+    const char *value = getenv(name);
+    const size_t length = strlen(name);
+    for (char **each = remembered; !value && each && *each; each++)
+        if (strncmp(*each, name, length) == 0 && (*each)[length] == '=')
+            value = *each + length + 1;
+    return value && !is_blank(value) ? value : NULL;
+}
+
 const char *option_get(enum option_id id)
 {
-    const char *value = getenv(option_table[id].variable);
-    return value && !is_blank(value) ? value : NULL;
+    return options_variable(option_table[id].variable);
 }
 
 bool option_set(enum option_id id, const char *value, struct error *error)

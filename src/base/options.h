@@ -20,6 +20,13 @@ struct option_info {
 
 extern const struct option_info option_table[OPTION_COUNT];
 
+/* Copies the CUSHION_* variables, which then still count if the program removes them from its
+ * environment. Call it before there are threads; later calls do nothing. */
+void options_remember(void);
+
+/* The value of a CUSHION_* variable, or NULL when it is not set, or set to nothing. */
+const char *options_variable(const char *name);
+
 /* NULL when the option is not set, or set to nothing. */
 const char *option_get(enum option_id id);
 

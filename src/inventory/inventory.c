@@ -40,8 +40,8 @@ static _Noreturn void answer_and_exit(struct answer *answer)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Inside another run its library is in this process, and would judge our options as its own. */
     ledger_disown();
-    unsetenv(option_table[OPTION_BAD_SM].variable);
-    unsetenv(option_table[OPTION_GPU].variable);
+    setenv(option_table[OPTION_BAD_SM].variable, "", 1);
+    setenv(option_table[OPTION_GPU].variable, "", 1);
     answer->found = (!option_get(OPTION_VIRTUAL) || load_virtual_driver(&answer->error)) &&
                     gpu_list_query(&answer->list, &answer->error);
     answer->given = true;

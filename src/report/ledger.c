@@ -13,6 +13,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/options.h"
 
 enum {
     REASONS_LOGGED = 32
@@ -97,7 +98,7 @@ struct ledger_entry *ledger_own_entry(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
 
-    struct ledger_entry *shared = ledger_append(getenv(LEDGER_VARIABLE));
+    struct ledger_entry *shared = ledger_append(options_variable(LEDGER_VARIABLE));
     struct ledger_entry *added = shared ? shared : &private_entry;
     added->pid = getpid();
     added->rank = ledger_own_rank();

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/options.h"
 #include "base/paths.h"
 #include "report/ledger_file.h"
 
@@ -18,12 +19,12 @@
 
 bool ledger_is_inherited(void)
 {
-    return getenv(LEDGER_VARIABLE) != NULL;
+    return options_variable(LEDGER_VARIABLE) != NULL;
 }
 
 void ledger_disown(void)
 {
-    unsetenv(LEDGER_VARIABLE);
+    setenv(LEDGER_VARIABLE, "", 1); /* an unset one would be remembered */
 }
 
 /* Above the standard descriptors, which may be closed: our messages must not land in it. */
@@ -62,7 +63,7 @@ static bool publish(int descriptor)
 
 bool ledger_create(struct ledger *ledger, struct error *error)
 {
-    const char *enclosing = getenv(LEDGER_VARIABLE);
+    const char *enclosing = options_variable(LEDGER_VARIABLE);
     ledger->enclosing = enclosing ? strdup(enclosing) : NULL;
     ledger->descriptor = create_file();
     if (ledger->descriptor >= 0 && reserve_slots(ledger->descriptor) && publish(ledger->descriptor))

@@ -28,6 +28,18 @@ static void repeated_options_add_up_and_others_replace(void **state)
     assert_null(option_get(OPTION_GPU));
 }
 
+static void remembered_options_outlive_the_environment(void **state)
+{
+    (void)state;
+    setenv("CUSHION_STATE_DIR", "/kept", 1);
+    options_remember();
+    unsetenv("CUSHION_STATE_DIR");
+    assert_string_equal(option_get(OPTION_STATE_DIR), "/kept");
+    assert_null(options_variable("CUSHION_STATE"));
+    set(OPTION_STATE_DIR, "");
+    assert_null(option_get(OPTION_STATE_DIR));
+}
+
 static void switches_know_the_words_for_off(void **state)
 {
     (void)state;
@@ -97,6 +109,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(repeated_options_add_up_and_others_replace),
+        cmocka_unit_test(remembered_options_outlive_the_environment),
         cmocka_unit_test(switches_know_the_words_for_off),
         cmocka_unit_test(numbers_are_whole_and_in_range),
         cmocka_unit_test(the_fence_mode_is_one_of_its_names),
