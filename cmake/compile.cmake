@@ -15,6 +15,8 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CUSHION_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 set(CUSHION_LIB_DIR ${PROJECT_BINARY_DIR}/lib/cushion)
 
+# CMake 3.25 expects this library, which CUDA 13 no longer has.
+set(CUDA_nvToolsExt_LIBRARY /dev/null CACHE FILEPATH "")
 find_package(CUDAToolkit REQUIRED)
 include_directories(${PROJECT_SOURCE_DIR}/src)
 include_directories(SYSTEM ${CUDAToolkit_INCLUDE_DIRS})

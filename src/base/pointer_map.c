@@ -79,9 +79,12 @@ bool pointer_map_all(const struct pointer_map *map, bool (*test)(void *value, vo
 
 void pointer_map_clear(struct pointer_map *map, void (*release)(void *value))
 {
-    while (map->entries) {
+    struct pointer_map_entry *next = map->entries;
+    HASH_CLEAR(hh, map->entries);
+    for (struct pointer_map_entry *entry = next; entry; entry = next) {
+        next = entry->hh.next;
         if (release)
-            release(map->entries->value);
-        erase(map, map->entries);
+            release(entry->value);
+        free(entry);
     }
 }

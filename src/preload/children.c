@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "base/options.h"
 #include "driver/symbols.h"
 
 #define PRELOAD "LD_PRELOAD="
@@ -57,6 +58,7 @@ __attribute__((constructor)) static void remember_environment(void)
 {
     if (next.execve)
         return;
+    options_remember();
     for (char **each = environ; each && *each; each++) {
         if (starts_with(*each, PRELOAD))
             our_libraries = copy_our_libraries(*each + strlen(PRELOAD));

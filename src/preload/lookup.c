@@ -28,8 +28,11 @@ CUresult lookup_answer(const char *name, void **address, int version, cuuint64_t
     return CUDA_SUCCESS;
 }
 
+/* ASan calls dlsym before it has set itself up. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize_address))
+
 /* The next preloaded library's dlsym, or the C library's. */
-static dlsym_function *next_dlsym(void)
+BEFORE_SANITIZERS static dlsym_function *next_dlsym(void)
 {
     static dlsym_function *_Atomic next;
     if (!next)
@@ -65,7 +68,7 @@ static void *find_blas_call(void *handle, const char *name)
     return given ? blas_intercept(name, given) : NULL;
 }
 
-dlsym_function *lookup_route(void *handle, const char *name)
+BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name)
 {
     /* RTLD_NEXT is how a library below us finds the real function, so it is never redirected. */
     if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u')
