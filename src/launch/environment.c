@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/options.h"
+#include "launch/elf_file.h"
 
 #define PRELOAD_NAME "libcushion-preload.so"
 
@@ -38,7 +38,19 @@ static bool append(char **list, const char *item, size_t length)
     return longer != NULL;
 }
 
-/* The loader only warns about a library that is not there, and runs the program without it. */
+/* The loader only warns about a library that it cannot load, and runs the program without it. */
+static bool check_library(const char *path, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_set(error, "cannot read %s: %s", path, strerror(errno));
+    char start[4096];
+    const enum elf_linkage linkage = elf_linkage(start, fread(start, 1, sizeof start, file));
+    fclose(file);
+    return (linkage != ELF_NOT_A_PROGRAM && linkage != ELF_FOREIGN) ||
+           error_set(error, "%s is damaged; install Cushion again", path);
+}
+
 static bool append_library(char **list, const char *path, struct error *error)
 {
     if (strpbrk(path, " :;$"))
@@ -46,9 +58,8 @@ static bool append_library(char **list, const char *path, struct error *error)
                          "LD_PRELOAD cannot carry the path %s; install Cushion in a folder whose "
                          "path has no space, colon, semicolon or dollar sign",
                          path);
-    if (access(path, R_OK) != 0)
-        return error_set(error, "cannot read %s: %s", path, strerror(errno));
-    return append(list, path, strlen(path)) || error_set(error, "out of memory");
+    return check_library(path, error) &&
+           (append(list, path, strlen(path)) || error_set(error, "out of memory"));
 }
 
 static bool append_virtual_libraries(char **list, const char *folder, struct error *error)

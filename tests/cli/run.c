@@ -150,6 +150,8 @@ static void an_installation_works_unless_the_loader_cannot_name_it(void **state)
     assert_refused(125, "mv good 'a b'; 'a b'/bin/" RUN "echo ran", "LD_PRELOAD cannot carry");
     assert_refused(125, "mv 'a b' c; rm c/lib/cushion/libcushion-*; c/bin/" RUN "echo ran",
                    "libcushion-preload.so: No such file");
+    assert_refused(125, "touch c/lib/cushion/libcushion-preload.so; c/bin/" RUN "echo ran",
+                   "is damaged");
 }
 
 static void the_gpu_list_is_cached_but_never_refuses_a_run(void **state)
