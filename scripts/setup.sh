@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# setup.sh [build|lint|fuzz]...: installs what those jobs lack, on Debian 12 or Ubuntu 24.04 and
-# later. System packages come from apt; the CUDA compiler and the Python linters go in .tools/.
+# setup.sh [build|lint|fuzz]...: installs what those jobs lack, on Debian 12 or Ubuntu 24.04.
+# System packages come from apt; the CUDA compiler and the Python linters go in .tools/.
 source "$(dirname "$0")/common.sh"
 
 # PACKAGE:EVIDENCE, where the evidence is a command, or a header if it ends in .h.
