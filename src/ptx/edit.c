@@ -107,6 +107,28 @@ struct ptx_statement *ptx_emit(struct ptx_cursor *cursor, const char *format, ..
     return statement_before(cursor);
 }
 
+bool ptx_edits_succeeded(const struct ptx_module *module, struct error *error)
+{
+    if (module->store->failed)
+        *error = module->store->error;
+    return !module->store->failed;
+}
+
+void ptx_require_version(struct ptx_module *module, unsigned version)
+{
+    if (module->version >= version)
+        return;
+    module->version = version;
+    module->statements.first->text = ptx_text(module, ".version %u.%u", version / 10, version % 10);
+}
+
+void ptx_set_mnemonic(struct ptx_module *module, struct ptx_statement *instruction,
+                      const char *mnemonic)
+{
+    if (!setjmp(module->store->escape))
+        instruction->form = form_of(module->store, (struct name){mnemonic, strlen(mnemonic)});
+}
+
 void ptx_remove(struct ptx_statement *statement)
 {
     struct ptx_list *body = &statement->scope->function->body;

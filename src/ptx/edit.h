@@ -29,7 +29,16 @@ struct ptx_cursor ptx_at_top(struct ptx_module *module);
 struct ptx_statement *ptx_emit(struct ptx_cursor *cursor, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Unlinks an instruction. */
+/* False, with the first error, once an edit has failed. */
+bool ptx_edits_succeeded(const struct ptx_module *module, struct error *error);
+
+/* Raises the module's .version, if it is lower, so that added code may use newer instructions. */
+void ptx_require_version(struct ptx_module *module, unsigned version);
+
+void ptx_set_mnemonic(struct ptx_module *module, struct ptx_statement *instruction,
+                      const char *mnemonic);
+
+/* Unlinks a statement of a body. Its own links still lead back into the list. */
 void ptx_remove(struct ptx_statement *statement);
 
 /* Formats text that lives as long as the module; "" after an error. */

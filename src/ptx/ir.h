@@ -80,7 +80,7 @@ struct ptx_statement {
     bool guard_negated;
     const char *text;
     union {
-        const char *signature;
+        const char *signature; /* for TARGETS, the directive */
         struct ptx_function *function;
         struct ptx_variable *variable; /* the first that a DECLARATION declares; NULL for .reg */
     };
@@ -125,7 +125,7 @@ struct ptx_variable {
     uint64_t initial_size;
     struct ptx_relocation *relocations;
     struct ptx_register *reg; /* a function's parameter or result in PTX_SPACE_REG */
-    const char *text;         /* the declaration of a parameter or result */
+    const char *text;         /* the declaration of a parameter or result, else NULL */
 };
 
 struct ptx_function {
@@ -143,6 +143,7 @@ struct ptx_function {
     struct ptx_variable *variables; /* the body's .shared, .local and .param, of every scope */
     struct ptx_register **registers;
     unsigned register_count;
+    struct ptx_statement *definition; /* among the module's statements; NULL without a body */
     struct ptx_list body;
     unsigned statement_count; /* as of parsing or ptx_renumber */
 

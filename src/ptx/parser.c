@@ -303,10 +303,12 @@ static void parse_function(struct parser *parser, struct ptx_statement *statemen
         fail_at(parser, name, "%.200s is already defined", header.name);
 
     statement->kind = is_prototype ? PTX_FUNCTION : PTX_DEFINITION;
-    if (is_prototype)
+    if (is_prototype) {
         statement->text = text_since(parser, first);
-    else
+    } else {
+        function->definition = statement;
         parse_body(parser, function);
+    }
 }
 
 static struct ptx_function *parse_function_name(struct parser *parser)

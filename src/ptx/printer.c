@@ -1,6 +1,7 @@
 /* Prints a module. Instructions and headers come from the IR; the rest is as it was written. */
+#include "ptx/printer.h"
+
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "ptx/edit.h"
@@ -146,15 +147,27 @@ static void put_instruction(FILE *out, const struct ptx_statement *instruction)
     put_operation(out, instruction->form->text, instruction);
 }
 
-static void put_parameters(FILE *out, const struct ptx_variable *first)
+static void put_parameters(FILE *out, const struct ptx_variable *first, const char *extra)
 {
     putc_unlocked('(', out);
     for (const struct ptx_variable *parameter = first; parameter; parameter = parameter->next) {
         put(out, parameter->text);
-        if (parameter->next)
+        if (parameter->next || extra[0])
             put(out, ", ");
     }
+    put(out, extra);
     putc_unlocked(')', out);
+}
+
+void print_signature(FILE *out, const struct ptx_function *function, const char *name,
+                     const char *extra)
+{
+    if (function->results) {
+        put_parameters(out, function->results, "");
+        putc_unlocked(' ', out);
+    }
+    put(out, name);
+    put_parameters(out, function->parameters, extra);
 }
 
 static void put_statements(FILE *out, const struct ptx_list *list);
@@ -162,18 +175,13 @@ static void put_statements(FILE *out, const struct ptx_list *list);
 static void put_definition(FILE *out, const struct ptx_function *function)
 {
     fprintf(out, "\n%s ", function->prefix);
-    if (function->results) {
-        put_parameters(out, function->results);
-        putc_unlocked(' ', out);
-    }
-    put(out, function->name);
-    put_parameters(out, function->parameters);
+    print_signature(out, function, function->name, "");
     fprintf(out, "%s%s\n{\n", function->directives[0] ? "\n" : "", function->directives);
     put_statements(out, &function->body);
     putc_unlocked('}', out);
 }
 
-static void put_statement(FILE *out, const struct ptx_statement *statement)
+void print_statement(FILE *out, const struct ptx_statement *statement)
 {
     switch (statement->kind) {
     case PTX_INSTRUCTION:
@@ -207,45 +215,53 @@ static void put_statement(FILE *out, const struct ptx_statement *statement)
         put_definition(out, statement->function);
         break;
     }
+    putc_unlocked('\n', out);
 }
 
 static void put_statements(FILE *out, const struct ptx_list *list)
 {
     for (const struct ptx_statement *statement = list->first; statement;
-         statement = statement->next) {
-        put_statement(out, statement);
-        putc_unlocked('\n', out);
-    }
+         statement = statement->next)
+        print_statement(out, statement);
 }
 
-/* Closes a stream from open_memstream, and returns its text or NULL. */
-static char *finish(FILE *out, char **text)
+bool printout_open(struct printout *printout)
 {
-    if (!out)
-        return NULL;
-    const bool complete = !ferror(out);
-    if (fclose(out) == 0 && complete)
-        return *text;
-    free(*text);
+    *printout = (struct printout){0};
+    printout->stream = open_memstream(&printout->text, &printout->size);
+    return printout->stream;
+}
+
+/* Returns the malloc'ed text, or NULL. */
+static char *printout_close(struct printout *printout, struct error *error)
+{
+    const bool complete = printout->stream && !ferror(printout->stream);
+    if (printout->stream && fclose(printout->stream) == 0 && complete)
+        return printout->text;
+    free(printout->text);
+    error_set(error, "out of memory for the PTX");
     return NULL;
+}
+
+const char *printout_keep(struct printout *printout, struct ptx_module *module)
+{
+    char *text = printout_close(printout, &module->store->error);
+    module->store->failed |= !text;
+    const char *kept = text ? ptx_text(module, "%s", text) : "";
+    free(text);
+    return kept;
 }
 
 char *ptx_print(const struct ptx_module *module, size_t *size, struct error *error)
 {
-    if (module->store->failed) {
-        *error = module->store->error;
+    if (!ptx_edits_succeeded(module, error))
         return NULL;
-    }
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = open_memstream(&text, &length);
-    if (out)
-        put_statements(out, &module->statements);
-    text = finish(out, &text);
-    if (!text)
-        error_set(error, "out of memory for the PTX");
+    struct printout printout;
+    if (printout_open(&printout))
+        put_statements(printout.stream, &module->statements);
+    char *text = printout_close(&printout, error);
     if (size)
-        *size = length;
+        *size = printout.size;
     return text;
 }
 
@@ -254,13 +270,8 @@ const char *ptx_operand_text(struct ptx_module *module, const struct ptx_operand
     if (operand->kind == PTX_OPERAND_REGISTER && !operand->negated && !operand->text &&
         !operand->value)
         return operand->reg->name;
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = open_memstream(&text, &length);
-    if (out)
-        put_operand(out, operand);
-    text = finish(out, &text);
-    const char *kept = ptx_text(module, "%s", text ? text : ""); /* "" fails to parse later */
-    free(text);
-    return kept;
+    struct printout printout;
+    if (printout_open(&printout))
+        put_operand(printout.stream, operand);
+    return printout_keep(&printout, module);
 }

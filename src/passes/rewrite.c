@@ -1,0 +1,143 @@
+/* Runs the passes over a module, or finds what they made of it before. */
+#include "passes/rewrite.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "passes/cache.h"
+
+extern const char rewriter_digest[];
+
+static const struct cache cache = {"ptx", 256 << 20};
+
+/* A cached value is PTX, or this mark and the reason why there is none. */
+static const char nothing_mark = '!';
+
+static void put_fault(FILE *key, const struct fault *fault)
+{
+    const uint64_t numbers[] = {fault->unit,     fault->damage,  fault->mask,
+                                fault->lanes,    fault->seed,    fault->count,
+                                fault->after_ns, fault->pattern, fault->pattern_mask};
+    fwrite(numbers, sizeof numbers, 1, key);
+    fwrite(&fault->rate, sizeof fault->rate, 1, key);
+    fwrite(&fault->sms, sizeof fault->sms, 1, key);
+    fwrite(fault->kernel, strlen(fault->kernel) + 1, 1, key);
+}
+
+/* Everything that the result depends on. Returns malloc'ed bytes, or NULL. */
+static char *make_key(const struct image_ptx *source, const struct injection *injection,
+                      size_t *size)
+{
+    char *bytes = NULL;
+    FILE *key = open_memstream(&bytes, size);
+    if (!key)
+        return NULL;
+    fprintf(key, "%s %d %u %u\n", rewriter_digest, injection->real_card, injection->faults->count,
+            injection->kernel_count);
+    for (unsigned i = 0; i < injection->faults->count; i++)
+        put_fault(key, &injection->faults->faults[i]);
+    for (unsigned i = 0; i < injection->kernel_count; i++)
+        fprintf(key, "%s %u\n", injection->kernels[i].kernel, injection->kernels[i].registers);
+    const bool complete = fwrite(source->text, 1, source->size, key) == source->size;
+    if (fclose(key) == 0 && complete)
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+static bool is_provided_by_driver(const char *function)
+{
+    return !strcmp(function, "vprintf") || !strcmp(function, "malloc") ||
+           !strcmp(function, "free") || !strcmp(function, "__assertfail") ||
+           !strncmp(function, "__cuda_syscall", strlen("__cuda_syscall"));
+}
+
+/* Rewritten text is loaded alone, so it cannot rely on the device linker. */
+static bool stands_alone(const struct ptx_module *module, struct error *error)
+{
+    const char *missing = NULL;
+    for (const struct ptx_function *function = module->functions; function;
+         function = function->next)
+        if (function->linkage == PTX_LINK_EXTERN && !function->is_defined &&
+            !is_provided_by_driver(function->name))
+            missing = function->name;
+    for (const struct ptx_variable *variable = module->variables; variable;
+         variable = variable->next)
+        if (variable->linkage == PTX_LINK_EXTERN && variable->space != PTX_SPACE_SHARED)
+            missing = variable->name;
+    return !missing ||
+           error_set(error, "the module needs %.200s from another; build it without -rdc", missing);
+}
+
+static enum pass_result run_passes(const struct image_ptx *source,
+                                   const struct rewrite_options *options,
+                                   struct image_ptx *rewritten, struct error *error)
+{
+    struct ptx_module *module = ptx_parse(source->text, source->size + 1, error);
+    if (!module)
+        return PASS_FAILED;
+    enum pass_result result = PASS_NOTHING_TO_DO;
+    if (stands_alone(module, error))
+        result = inject_faults(module, &options->injection, error);
+    if (result == PASS_CHANGED) {
+        rewritten->text = ptx_print(module, &rewritten->size, error);
+        result = rewritten->text ? PASS_CHANGED : PASS_FAILED;
+    }
+    ptx_free(module);
+    return result;
+}
+
+static enum pass_result recall_or_run(const struct image_ptx *source, struct bytes key,
+                                      const struct rewrite_options *options,
+                                      struct image_ptx *rewritten, struct error *error)
+{
+    struct image_ptx cached;
+    cached.text = cache_load(&cache, key, &cached.size);
+    if (cached.text && cached.text[0] != nothing_mark) {
+        *rewritten = cached;
+        return PASS_CHANGED;
+    }
+    if (cached.text) {
+        error_set(error, "%s", cached.text + 1);
+        free(cached.text);
+        return PASS_NOTHING_TO_DO;
+    }
+
+    const enum pass_result result = run_passes(source, options, rewritten, error);
+    if (result == PASS_CHANGED)
+        cache_store(&cache, key, (struct bytes){rewritten->text, rewritten->size});
+    if (result == PASS_NOTHING_TO_DO) {
+        char reason[1 + sizeof error->message];
+        const int length = snprintf(reason, sizeof reason, "%c%s", nothing_mark, error->message);
+        cache_store(&cache, key, (struct bytes){reason, (size_t)length});
+    }
+    return result;
+}
+
+enum pass_result rewrite_module(const void *image, size_t size,
+                                const struct rewrite_options *options, struct image_ptx *rewritten,
+                                struct error *error)
+{
+    *rewritten = (struct image_ptx){0};
+    struct image_ptx source;
+    const enum image_status status =
+        image_extract_ptx(image, size, options->architecture, &source, error);
+    enum pass_result result = status == IMAGE_NO_PTX ? PASS_NOTHING_TO_DO : PASS_FAILED;
+    if (status == IMAGE_HAS_PTX) {
+        size_t key_size = 0;
+        char *key = make_key(&source, &options->injection, &key_size);
+        if (key)
+            result =
+                recall_or_run(&source, (struct bytes){key, key_size}, options, rewritten, error);
+        else
+            error_set(error, "out of memory for the PTX");
+        free(key);
+        free(source.text);
+    }
+    if (result == PASS_NOTHING_TO_DO) {
+        const struct error reason = *error;
+        error_set(error, "nothing to instrument, because %s", reason.message);
+    }
+    return result;
+}

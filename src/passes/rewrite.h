@@ -1,0 +1,18 @@
+/* The pipeline that modules go through as they load: unpack, parse, run the passes, print. */
+#pragma once
+
+#include "passes/inject.h"
+#include "ptx/fatbin.h"
+
+struct rewrite_options {
+    unsigned architecture; /* of the GPU: 90 for sm_90 */
+    struct injection injection;
+};
+
+/* `image` is a fatbin, its wrapper, a cubin or PTX text, and `size` may be IMAGE_SIZE_UNKNOWN.
+ * PASS_CHANGED fills `rewritten`, whose text the caller frees; load it in place of the image, and
+ * see passes/injection_state.h. After PASS_NOTHING_TO_DO, load the image as it is.
+ * Results are cached on disk; a cache that cannot be used costs only time. Safe with threads. */
+enum pass_result rewrite_module(const void *image, size_t size,
+                                const struct rewrite_options *options, struct image_ptx *rewritten,
+                                struct error *error);
