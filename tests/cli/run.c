@@ -178,6 +178,18 @@ static void the_tool_does_not_load_the_driver(void **state)
     assert_string_equal(run(RUN "sh -c 'grep -c libcuda /proc/$PPID/maps'").out, "0\n");
 }
 
+static void the_virtual_gpu_wins_over_a_programs_rpath(void **state)
+{
+    (void)state;
+    run_expecting(0, "echo 'int cuDriverGetVersion(int *v){return 77;}' |"
+                     "gcc -shared -x c - -Wl,-soname,libcuda.so.1 -o libcuda.so.1 &&"
+                     "echo 'int cuDriverGetVersion(int *), v;"
+                     "int main(void){return cuDriverGetVersion(&v);}' |"
+                     "gcc -x c - -L. -l:libcuda.so.1 -Wl,--disable-new-dtags,-rpath,$PWD -o p");
+    run_expecting(77, "LD_LIBRARY_PATH=\"$BUILD\"/lib/cushion/virtual ./p");
+    run_expecting(0, RUN "./p");
+}
+
 static void a_static_runtime_is_told_the_flag_that_it_needs(void **state)
 {
     (void)state;
@@ -200,6 +212,7 @@ int main(void)
         SCRATCH_TEST(an_installation_works_unless_the_loader_cannot_name_it),
         SCRATCH_TEST(the_gpu_list_is_cached_but_never_refuses_a_run),
         SCRATCH_TEST(the_tool_does_not_load_the_driver),
+        SCRATCH_TEST(the_virtual_gpu_wins_over_a_programs_rpath),
         SCRATCH_TEST(a_static_runtime_is_told_the_flag_that_it_needs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
