@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "forms.h"
 
@@ -20,7 +21,8 @@ struct run {
     CUdeviceptr inputs, outputs, scratch;
     uint8_t input[MAX_OPERANDS][PLANE_BYTES], output[MAX_OPERANDS][PLANE_BYTES];
     FILE *dump;
-    char *reference; /* a dump: for each form a line with its code, then its output planes */
+    const char *reference; /* the rest of a dump: for each form a line with its code, then its
+                              output planes */
     size_t reference_size;
 };
 
@@ -55,7 +57,7 @@ static void print_value(const void *plane, char letter, size_t index)
     printf(" %0*" PRIx64, (int)(2 * bytes), value);
 }
 
-static void compare(const struct run *run, const struct family *family, const char *form)
+static void compare(struct run *run, const struct family *family, const char *form)
 {
     char heading[2048];
     size_t length = (size_t)snprintf(heading, sizeof heading, "\n%s\n", form);
@@ -65,6 +67,8 @@ static void compare(const struct run *run, const struct family *family, const ch
         return;
     }
     plane += length;
+    run->reference_size -= (size_t)(plane - run->reference);
+    run->reference = plane;
     const char *letters = family->operands, *inputs = strchr(letters, '=') + 1;
     unsigned differing = 0;
     for (unsigned o = 0; letters[o] != '='; plane += plane_size(letters[o++])) {
@@ -161,9 +165,9 @@ static void read_reference(struct run *run, const char *path)
     FILE *file = open_file(path, "rb");
     fseek(file, 0, SEEK_END);
     size_t size = (size_t)ftell(file);
-    fseek(file, 0, SEEK_SET);
-    run->reference = malloc(size + 1);
-    run->reference_size = fread(run->reference, 1, size, file);
+
+    run->reference = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+    run->reference_size = run->reference == MAP_FAILED ? 0 : size;
     fclose(file);
 }
 

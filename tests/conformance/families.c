@@ -121,6 +121,8 @@ const struct family families[] = {
           "i=iii"),
     EXACT("vset<2|4>.<u32.u32|s32.s32>.<eq|lt|ge><|.add>", "i=iii"),
 
+    EXACT("vset.<u32.u32|s32.u32>.<ne|gt|le>", "i=ii"),
+
     /* Comparison and selection */
     EXACT("setp.<" ORDERED ">.<u16|s16>", "p=ww"),
     EXACT("setp.<" ORDERED ">.<u32|s32>", "p=ii"),
@@ -165,6 +167,22 @@ const struct family families[] = {
     APPROXIMATE("tanh.approx.f32", "f=f"),
     APPROXIMATE("div.<approx|full>" FTZ ".f32", "f=ff"),
     APPROXIMATE("<rcp.approx.ftz|rsqrt.approx|rsqrt.approx.ftz>.f64", "d=d"),
+
+    /* Results that are within a rounding of the least normal number. */
+    EXACT("sub.u32 t, 0x3f800000, i0; shr.u32 u, i1, 1; add.u32 u, u, 0x800000; "
+          "mul" ROUND FTZ ".f32 o0, t, u;",
+          "f=mm"),
+    EXACT("sub.u32 t, 0x3f800000, i0; add.u32 u, i1, 0x800000; fma" ROUND
+          ".ftz.f32 o0, t, u, 0f80000000;",
+          "f=mm"),
+    EXACT("add.u32 t, 0x3f800000, i0; add.u32 u, i1, 0x800000; div" ROUND FTZ ".f32 o0, u, t;",
+          "f=mm"),
+    EXACT("add.u32 t, 0x7e7ffff0, i0; rcp" ROUND FTZ ".f32 o0, t;", "f=m"),
+    EXACT("mad.wide.s32 q, i0, -0x4000000, 0x3810000000000000; cvt" ROUND FTZ ".f32.f64 o0, q;",
+          "f=m"),
+    EXACT(".reg .b16 a, b; sub.u32 t, 0x3c00, i0; add.u32 u, i1, 0x400; cvt.u16.u32 a, t; "
+          "cvt.u16.u32 b, u; mul" FTZ ".f16 o0, a, b;",
+          "h=mm"),
 
     /* f16 and bf16 */
     EXACT("<add|sub|mul>" FTZ SAT ".f16", "h=hh"),
@@ -333,20 +351,22 @@ const struct family families[] = {
     EXACT(MMA "m16n8k64.row.col.s32.<s4.u4|u4.u4>.s32" D4 A4_B2_C4, "iiii=iiiiiiiiii"),
     EXACT(MMA "m8n8k128.row.col.s32.b1.b1.s32.<and|xor>.popc" D2 A1_B1_C2, "ii=iiii"),
     EXACT(MMA "m16n8k256.row.col.s32.b1.b1.s32.and.popc" D4 A4_B2_C4, "iiii=iiiiiiiiii"),
-    APPROXIMATE(MMA "m16n8k16.row.col.f32.f16.f16.f32" D4 A4_B2_C4 " // rounding",
-                "ffff=XXXXXXFFFF"),
-    APPROXIMATE(MMA "m16n8k16.row.col.f16.f16.f16.f16" D2 A4_B2_C2 " // rounding", "HH=XXXXXXXX"),
-    APPROXIMATE(MMA "m16n8k16.row.col.f32.bf16.bf16.f32" D4 A4_B2_C4 " // rounding",
-                "ffff=YYYYYYFFFF"),
-    APPROXIMATE(MMA "m16n8k8.row.col.f32.tf32.tf32.f32" D4 A4_B2_C4 " // rounding",
-                "ffff=FFFFFFFFFF"),
-    APPROXIMATE(MMA "m16n8k8.row.col.f32.f16.f16.f32" D4 A2_B1_C4 " // corners", "ffff=HHHffff"),
-    APPROXIMATE(MMA "m16n8k8.row.col.f16.f16.f16.f16" D2 A2_B1_C2 " // corners", "HH=HHHHH"),
-    APPROXIMATE(MMA "m16n8k8.row.col.f32.bf16.bf16.f32" D4 A2_B1_C4 " // corners", "ffff=GGGffff"),
-    APPROXIMATE(MMA "m16n8k4.row.col.f32.tf32.tf32.f32" D4 A2_B1_C4 " // corners", "ffff=fffffff"),
-    APPROXIMATE(MMA "m8n8k4.row.col.f64.f64.f64.f64" D2 A1_B1_C2 " // corners", "dd=dddd"),
+    EXACT(MMA "m16n8k16.row.col.f32.f16.f16.f32" D4 A4_B2_C4 " // rounding", "ffff=XXXXXXFFFF"),
+    EXACT(MMA "m16n8k16.row.col.f16.f16.f16.f16" D2 A4_B2_C2 " // rounding", "HH=XXXXXXXX"),
+    EXACT(MMA "m16n8k16.row.col.f32.bf16.bf16.f32" D4 A4_B2_C4 " // rounding", "ffff=YYYYYYFFFF"),
+    EXACT(MMA "m16n8k8.row.col.f32.tf32.tf32.f32" D4 A4_B2_C4 " // rounding", "ffff=FFFFFFFFFF"),
+    EXACT(MMA "m16n8k8.row.col.f32.f16.f16.f32" D4 A2_B1_C4 " // corners", "ffff=HHHffff"),
+    EXACT(MMA "m16n8k8.row.col.f16.f16.f16.f16" D2 A2_B1_C2 " // corners", "HH=HHHHH"),
+    EXACT(MMA "m16n8k8.row.col.f32.bf16.bf16.f32" D4 A2_B1_C4 " // corners", "ffff=GGGffff"),
+    EXACT(MMA "m16n8k4.row.col.f32.tf32.tf32.f32" D4 A2_B1_C4 " // corners", "ffff=fffffff"),
+    EXACT(MMA "m8n8k4.row.col.f64.f64.f64.f64" D2 A1_B1_C2 " // corners", "dd=dddd"),
     APPROXIMATE(MMA "m16n8k32.row.col.f32.<e4m3.e4m3|e5m2.e4m3>.f32" D4 A4_B2_C4,
                 "ffff=XXXXXXFFFF"),
+
+    EXACT(MMA "m16n8k16.row.col.f64.f64.f64.f64" D4 I8 ", {i8,i9,i10,i11}, {i12,i13,i14,i15};",
+          "dddd=dddddddddddddddd"),
+    EXACT(MMA "m16n8k32.row.col.s32.s4.s4.s32" D4 A2_B1_C4, "iiii=iiiiiii"),
+    EXACT(MMA "m16n8k128.row.col.s32.b1.b1.s32.and.popc" D4 A2_B1_C4, "iiii=iiiiiii"),
 
     /* PTX leaves the layout of wmma's fragments open; these pin it to the card's. */
     EXACT(MATRIX "wmma.load.<a|b>.sync.aligned.<row|col>." SHAPES ".shared.f16" D8 "[wp];",
@@ -380,6 +400,17 @@ const struct family families[] = {
           "ffffffff=zzzzzzzzzzzzzzzz"),
     EXACT(WMMA("m16n16k16", "row", "col", "s8", "{a0,a1}", "{b0,b1}", "s32.s8.s8.s32" D8, C8),
           "iiiiiiii=iiiiiiiiiiiiiiii"),
+    EXACT(WMMA("m8n32k16", "row", "col", "bf16", "{a0,a1}", B8, "f32.bf16.bf16.f32" D8, C8),
+          "ffffffff=yyyyyyyyzzzzzzzz"),
+    EXACT(WMMA("m32n8k16", "col", "row", "u8", "{a0,a1,a2,a3}", "{b0}", "s32.u8.u8.s32" D8, C8),
+          "iiiiiiii=iiiiiiiiiiiiiiii"),
+    EXACT(WMMA("m8n32k16", "row", "row", "s8", "{a0}", "{b0,b1,b2,b3}", "s32.s8.s8.s32" D8, C8),
+          "iiiiiiii=iiiiiiiiiiiiiiii"),
+    EXACT(WMMA("m16n16k16", "col", "col", "f16", A8, B8, "f32.f32" D8, C8),
+          "ffffffff=XXXXXXXXFFFFFFFF"),
+    EXACT(WMMA("m16n16k8", "col", "col", "tf32", "{a0,a1,a2,a3}", "{b0,b1,b2,b3}",
+               "f32.tf32.tf32.f32" D8, C8),
+          "ffffffff=FFFFFFFFFFFFFFFF"),
 };
 
 const size_t family_count = COUNT_OF(families);

@@ -17,20 +17,24 @@ enum operation {
 struct update {
     const struct op *op;
     uint64_t b, c;
-    bool ftz;
+    bool is_global; /* global memory has an adder of its own */
 };
 
 static uint64_t add_floats(const struct update *update, uint64_t old)
 {
     const struct op *op = update->op;
     struct format format = format_of(op->form->types[0]);
+    if (format.bits == 64 && update->is_global &&
+        (is_nan(update->b, format) || is_nan(old, format)))
+        return is_nan(update->b, format) ? update->b : old;
     if (format.bits == 64)
-        return f64_result(f64_of(old) + f64_of(update->b), f64_of(update->b), f64_of(old), 0);
+        return f64_result(f64_of(old) + f64_of(update->b), f64_of(old), f64_of(update->b), 0);
+    bool ftz = update->is_global && format.bits == 32;
     uint64_t sum = 0;
     for (unsigned shift = 0; shift < op->bits; shift += format.bits) {
-        double a = widen(flush(old >> shift, format, update->ftz), format);
-        double b = widen(flush(update->b >> shift, format, update->ftz), format);
-        sum |= flush(narrow(a + b, format), format, update->ftz) << shift;
+        double a = widen(flush(old >> shift, format, ftz), format);
+        double b = widen(flush(update->b >> shift, format, ftz), format);
+        sum |= flush(narrow(a + b, format), format, ftz) << shift;
     }
     return sum;
 }
@@ -90,11 +94,10 @@ static bool update_lane(struct warp *warp, const struct op *op, unsigned lane)
     uint64_t address = lane_address(warp, op, 0, lane), old[8];
     char *place = locate(warp, op, lane, op->space, address, size * count);
     bool alone = is_private(warp, op->space, address), changed = false;
-    /* Only global memory's adder flushes f32. */
-    bool ftz = op->form->types[0] == PTX_F32 && address + window_of(op->space) < SHARED_WINDOW;
+    bool is_global = address + window_of(op->space) < SHARED_WINDOW;
     for (unsigned i = 0; i < count; i++, place += size) {
         struct update update = {op, low_bits(read_lane(warp, op->in[1 + i], lane), op->bits),
-                                read_lane(warp, op->in[op->in_count - 1], lane), ftz};
+                                read_lane(warp, op->in[op->in_count - 1], lane), is_global};
         old[i] = size == 4   ? apply_32((uint32_t *)place, &update, alone, &changed)
                  : size == 8 ? apply_64((uint64_t *)place, &update, alone, &changed)
                              : apply_16((uint16_t *)place, &update, alone, &changed);

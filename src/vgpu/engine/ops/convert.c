@@ -15,11 +15,12 @@ static uint64_t integer_to_integer(const struct op *op, const uint64_t *in)
     return extend((uint64_t)value, op->bits, op->is_signed);
 }
 
-/* .ftz concerns only f32. */
+/* .ftz concerns only an f32, and not on its way to f16. */
 static double float_source(const struct op *op, uint64_t bits)
 {
     enum ptx_type from = op->form->types[1];
-    double value = float_value(bits, from, op->ftz && from == PTX_F32);
+    bool ftz = op->ftz && from == PTX_F32 && op->form->types[0] != PTX_F16;
+    double value = float_value(ftz && is_nan(bits, FORMAT_F32) ? F32_NAN : bits, from, ftz);
     return op->form->rounding >= PTX_ROUND_RNI ? nearbyint(value) : value;
 }
 
@@ -38,12 +39,12 @@ static uint64_t float_result(const struct op *op, double value)
 {
     const struct ptx_form *form = op->form;
     struct format format = format_of(form->types[0]);
+    if (ptx_has(form, PTX_MOD_SATFINITE) && fabs(value) > widen(format.largest, format))
+        value = copysign(widen(format.largest, format), value);
     uint64_t bits = format.bits == 64 ? f64_result(value, value, 0, 0) : narrow(value, format);
-    if (isnan(value) && form->types[0] == PTX_F32 && form->types[1] == PTX_F64)
-        bits = f32_bits((float)value); /* keeps the payload */
-    if (ptx_has(form, PTX_MOD_SATFINITE) && !isnan(value) &&
-        magnitude_of(bits, format) > format.largest)
-        bits = (bits & sign_bit(format)) | format.largest;
+    if (isnan(value) && format.bits < 64 && form->types[1] == PTX_F64) /* keeps the payload */
+        bits = (signbit(value) ? sign_bit(format) : 0) |
+               magnitude_of((f64_bits(value) | F64_QUIET) >> (52 - format.fraction_bits), format);
     if (ptx_has(form, PTX_MOD_RELU))
         bits = clamp_negative(bits, format);
     if (op->saturate)
@@ -58,7 +59,7 @@ static uint64_t integer_to_float(const struct op *op, const uint64_t *in)
     /* A narrower result must not be rounded twice, so what a double cannot hold becomes one bit. */
     if (op->bits < 64 && size >> 53)
         size = (size | ((size & 0x7ff) + 0x7ff)) & ~UINT64_C(0x7ff);
-    return float_result(op, (double)(long double)(value < 0 ? -(__int128)size : size));
+    return float_result(op, value < 0 ? (double)(int64_t)-size : (double)size);
 }
 
 static uint64_t float_to_float(const struct op *op, const uint64_t *in)
@@ -69,15 +70,22 @@ static uint64_t float_to_float(const struct op *op, const uint64_t *in)
     return float_result(op, float_source(op, in[0]));
 }
 
+enum {
+    TF32_UNIT = 1 << 13 /* its last place, in an f32 */
+};
+
 static uint64_t to_tf32(const struct op *op, const uint64_t *in)
 {
-    enum {
-        DROPPED = 13
-    };
-    double value = float_source(op, in[0]);
-    if (op->form->rounding == PTX_ROUND_RNA && isfinite(value))
-        value = f64_of(f64_bits(value) | 1); /* no longer a tie */
-    return float_result(op, value) << DROPPED;
+    return float_to_float(op, in) * TF32_UNIT;
+}
+
+/* The card does this on the bits, even those of a NaN. */
+static uint64_t to_tf32_ties_away(const struct op *op, const uint64_t *in)
+{
+    bool finite = magnitude_of(in[0], FORMAT_F32) <= FORMAT_F32.largest;
+    uint64_t bits = (in[0] + (finite ? TF32_UNIT / 2 : 0)) / TF32_UNIT * TF32_UNIT;
+    bool too_large = magnitude_of(bits, FORMAT_F32) > FORMAT_F32.largest;
+    return too_large && ptx_has(op->form, PTX_MOD_SATFINITE) ? bits - TF32_UNIT : bits;
 }
 
 /* The first source becomes the upper half. */
@@ -112,7 +120,8 @@ const struct instruction convert_instructions[] = {
     LANE(CVT, ROUNDING " ?ftz ?sat " SCALARS " " ALL_INTEGERS, "x=x", integer_to_float),
     LANE(CVT, "?" ROUNDING "|" WHOLE " ?ftz ?sat" CLAMPS SCALARS " " SCALARS, "x=x",
          float_to_float),
-    LANE(CVT, "rna|rn|rz" CLAMPS "tf32 f32", "x=x", to_tf32),
+    LANE(CVT, "rna ?satfinite tf32 f32", "x=x", to_tf32_ties_away),
+    LANE(CVT, "rn|rz" CLAMPS "tf32 f32", "x=x", to_tf32),
     LANE(CVT, "rn|rz" CLAMPS "f16x2|bf16x2|" BYTE_PAIRS " f32", "x=xx", two_to_pair),
     LANE(CVT, "rn" CLAMPS BYTE_PAIRS " f16x2", "x=x", pair_to_pair),
     LANE(CVT, "rn ?relu f16x2 " BYTE_PAIRS, "x=x", pair_to_pair),

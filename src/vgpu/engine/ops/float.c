@@ -119,7 +119,7 @@ static uint64_t approximate_f64(const struct op *op, const uint64_t *in)
     double y = 1 / (op->form->opcode == PTX_OP_RSQRT ? sqrt(x) : x);
     if (op->ftz && isnan(y))
         return canonical_nan(FORMAT_F64) & kept;
-    return flush(f64_bits(y), FORMAT_F64, op->ftz) & kept;
+    return (flush(f64_bits(y), FORMAT_F64, op->ftz) + ~kept / 2) & kept;
 }
 
 double float_value(uint64_t bits, enum ptx_type type, bool ftz)

@@ -56,7 +56,8 @@ static uint64_t video(const struct op *op, const uint64_t *in)
     for (unsigned shift = 0; shift < 32; shift += bits) {
         value = compute(op, (int64_t)extend(in[0] >> shift, bits, type_is_signed(source_types[0])),
                         (int64_t)extend(in[1] >> shift, bits, type_is_signed(source_types[1])));
-        if (op->saturate)
+        /* The card, unlike PTX's manual, lets a whole unsigned register wrap upwards. */
+        if (op->saturate && (bits < 32 || op->is_signed || value < 0))
             value = saturate_to(value, bits, op->is_signed);
         sum += value;
         merged |= low_bits((uint64_t)value, bits) << shift;

@@ -23,13 +23,15 @@ ALWAYS_INLINE u32 finished(const struct op *op, float value)
     return (f32_bits(clamped) & saturates) | (f32_result(value) & ~saturates);
 }
 
-/* Defines `name`, which runs `inner` in the op's rounding mode. */
+/* Defines `name`, which runs `inner` in the op's rounding mode. Host and card agree on which
+ * results .ftz flushes: those that are subnormal once rounded to full precision. */
 #define ROUNDED(name, inner)                                                                       \
     static void name(struct warp *warp, const struct op *op, uint32_t mask)                        \
     {                                                                                              \
-        unsigned before = set_rounding(op->rounding);                                              \
+        unsigned mode = op->rounding | (op->ftz ? _MM_FLUSH_ZERO_ON : 0);                          \
+        unsigned before = set_rounding(mode);                                                      \
         inner(warp, op, mask);                                                                     \
-        restore_rounding(op->rounding, before);                                                    \
+        restore_rounding(mode, before);                                                            \
     }
 
 /* Defines name_f32 for the plain form, name_f32_any for all forms, and name_f64. The last three
@@ -141,6 +143,7 @@ static void half_arithmetic(struct warp *warp, const struct op *op, uint32_t mas
     enum ptx_opcode opcode = op->form->opcode;
     bool ftz = op->ftz, adds = opcode == PTX_OP_ADD || opcode == PTX_OP_SUB;
     double sign = opcode == PTX_OP_SUB ? -1 : 1;
+    double tiny = ftz ? 0x1p-14 - 0x1p-26 : 0; /* rounds to less than f16's least normal */
     LANE_ARRAY(u32, results) = {0};
     for (unsigned shift = 0; shift < op->bits; shift += format.bits) {
         _Alignas(64) double in[3][LANES];
@@ -157,8 +160,10 @@ static void half_arithmetic(struct warp *warp, const struct op *op, uint32_t mas
             values[i] = widen(flush(source[i] >> shift, format, ftz), format);
         }
         EVERY_LANE(i)
-        bits[i] =
-            flush(narrow(add_to_odd(in[0][i] * in[1][i], sign * in[2][i]), format), format, ftz);
+        {
+            double exact = add_to_odd(in[0][i] * in[1][i], sign * in[2][i]);
+            bits[i] = narrow(fabs(exact) < tiny ? exact * 0 : exact, format);
+        }
         for (unsigned i = 0; op->saturate && i < LANES; i++)
             bits[i] = clamp_to_unit(bits[i], format);
         for (unsigned i = 0; ptx_has(op->form, PTX_MOD_RELU) && i < LANES; i++)

@@ -45,8 +45,8 @@ static struct fragment fragment_of(const struct ptx_form *form, enum role role, 
 }
 
 /* Four lanes share a row of A, a column of B or a row of C, in tiles of eight such. */
-static struct place place_of(const struct fragment *fragment, unsigned index, unsigned part,
-                             unsigned lane)
+static struct place upright_place(const struct fragment *fragment, unsigned index, unsigned part,
+                                  unsigned lane)
 {
     unsigned group = lane / 4, per = fragment->per_register;
     if (fragment->role == ROLE_C) {
@@ -62,6 +62,20 @@ static struct place place_of(const struct fragment *fragment, unsigned index, un
     unsigned pair = fragment->rows > 8 ? 2 : 1, steps = fragment->columns / (4 * per);
     unsigned tile = index / pair / steps * pair + index % pair;
     return (struct place){group + tile * 8, along + index / pair % steps * 4 * per};
+}
+
+/* The card computes m8n32k16 as the transpose of m32n8k16. */
+static struct place place_of(const struct fragment *fragment, unsigned index, unsigned part,
+                             unsigned lane)
+{
+    if (fragment->role == ROLE_A || fragment->columns != MAX_SIDE)
+        return upright_place(fragment, index, part, lane);
+    struct fragment turned = *fragment;
+    turned.role = fragment->role == ROLE_B ? ROLE_A : ROLE_C;
+    turned.rows = fragment->columns;
+    turned.columns = fragment->rows;
+    struct place place = upright_place(&turned, index, part, lane);
+    return (struct place){place.column, place.row};
 }
 
 /* Between registers and a matrix of raw elements, row by row. */
@@ -183,8 +197,11 @@ static void multiply_floats(const struct ptx_form *form, struct product *product
     struct format format = format_of(product->d.type);
     unsigned mode = product->d.type == PTX_F32 ? _MM_ROUND_TOWARD_ZERO : _MM_ROUND_NEAREST;
     unsigned before = set_rounding(mode);
-    for (unsigned i = 0; i < form->m * form->n; i++)
-        product->sums[i] = narrow(f64_of(product->sums[i]), format);
+    for (unsigned i = 0; i < form->m * form->n; i++) {
+        double sum = f64_of(product->sums[i]);
+        uint64_t bits = narrow(fabs(sum) >= 0x1p128 ? sum * INFINITY : sum, format);
+        product->sums[i] = bits == sign_bit(format) ? 0 : bits;
+    }
     restore_rounding(mode, before);
 }
 
