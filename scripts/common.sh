@@ -36,9 +36,7 @@ configure() {
     local folder=$1
     shift
     use_cuda
-    # CMake 3.25.1, which Debian 12 has, fails unless it finds nvToolsExt. CUDA 13 has none, and
-    # nothing here links it.
     [[ -f $folder/build.ninja ]] ||
-        cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DCUDA_nvToolsExt_LIBRARY=/dev/null \
+        cmake -S . -B "$folder" -G Ninja --log-level=WARNING \
             -DCMAKE_CUDA_COMPILER="$cuda/bin/nvcc" "$@"
 }
