@@ -1,15 +1,14 @@
 # The virtual GPU: stand-ins for NVIDIA's libraries, under their names, in lib/cushion/virtual.
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/engine/CMakeLists.txt)
-    add_subdirectory(engine)
-endif()
+add_subdirectory(engine)
 add_custom_target(vgpu)
 list(GET CUDAToolkit_INCLUDE_DIRS 0 headers)
 
 # Writes a table for one library by running an awk script, with further arguments, on toolkit files.
 function(vgpu_table target table script)
     set(output ${CMAKE_CURRENT_BINARY_DIR}/${target}/${table})
-    add_custom_command(OUTPUT ${output} DEPENDS ${script} VERBATIM
+    list(GET ARGN -1 input)
+    add_custom_command(OUTPUT ${output} DEPENDS ${script} ${input} VERBATIM
                        COMMAND awk -f ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN} > ${output})
     target_sources(${target} PRIVATE ${output})
 endfunction()
@@ -28,8 +27,38 @@ function(vgpu_library name version)
     add_dependencies(vgpu ${target})
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS cuda/*.c)
+# The same for a library above the driver. NVIDIA's own gives the list of its functions, and its
+# name is also the version of each.
+function(vgpu_upper_library name)
+    set(target virtual_${name})
+    set(version ${CUDAToolkit_VERSION_MAJOR})
+    set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target})
+    vgpu_library(${name} ${version} ${ARGN})
+    add_custom_command(OUTPUT ${folder}/symbols.txt VERBATIM
+                       COMMAND ${CMAKE_NM} -D --defined-only ${CUDA_${name}_LIBRARY} > ${folder}/symbols.txt)
+    vgpu_table(${target} entries.def shim/exports.awk ${folder}/symbols.txt)
+    file(CONFIGURE OUTPUT ${folder}/versions.map CONTENT "lib${name}.so.${version} { global: *; };")
+    target_link_options(${target} PRIVATE LINKER:--version-script=${folder}/versions.map)
+    target_link_libraries(${target} PRIVATE virtual_cuda)
+endfunction()
+
 file(GLOB typedefs ${headers}/cuda*Typedefs.h)
+
+file(GLOB sources CONFIGURE_DEPENDS cuda/*.c)
 vgpu_library(cuda 1 ${sources})
 vgpu_table(virtual_cuda entries.def cuda/entries.awk ${typedefs})
 vgpu_table(virtual_cuda errors.def shim/errors.awk -v "pattern=^CUDA_(SUCCESS|ERROR_)" ${headers}/cuda.h)
+target_link_libraries(virtual_cuda PRIVATE vgpu_engine ptx)
+
+file(GLOB sources CONFIGURE_DEPENDS cudart/*.c)
+vgpu_upper_library(cudart ${sources})
+vgpu_table(virtual_cudart driver_entries.def cuda/entries.awk ${typedefs})
+vgpu_table(virtual_cudart errors.def shim/errors.awk -v "pattern=^cuda(Success|Error)" ${headers}/driver_types.h)
+
+set(products cublas/element.c cublas/product.c cublas/tile.c)
+vgpu_upper_library(cublas cublas/gemm.c cublas/handle.c ${products})
+vgpu_table(virtual_cublas errors.def shim/errors.awk -v "pattern=^CUBLAS_STATUS_" ${headers}/cublas_api.h)
+target_link_libraries(virtual_cublas PRIVATE virtual_cudart)
+
+vgpu_upper_library(cublasLt cublas/lt.c ${products})
+target_link_libraries(virtual_cublasLt PRIVATE virtual_cudart)

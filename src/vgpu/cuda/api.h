@@ -3,8 +3,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <sys/param.h>
 
-#define __CUDA_API_VERSION_INTERNAL // NOLINT(bugprone-reserved-identifier): cuda.h's own switch
+#define __CUDA_API_VERSION_INTERNAL
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #include <cudaProfiler.h>
@@ -25,6 +27,16 @@
     } while (0)
 
 #define REQUIRE(condition) TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)
+
+/* Stores a call's answer where the caller asked for it. */
+#define ANSWER(pointer, value)                                                                     \
+    ((pointer) ? (*(pointer) = (value), CUDA_SUCCESS) : CUDA_ERROR_INVALID_VALUE)
+
+/* A device address is a host pointer. */
+static inline char *pointer_of(CUdeviceptr address)
+{
+    return (char *)(uintptr_t)address;
+}
 
 /* True while this thread is inside a _ptsz or _ptds call, where stream 0 is the thread's own. */
 extern _Thread_local bool in_per_thread_call;

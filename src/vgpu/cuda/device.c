@@ -16,8 +16,11 @@ enum {
     DEFAULT_SM_COUNT = 16
 };
 
+#define BLANKS " \t\r\n"
+
 static struct device devices[DEVICE_LIMIT];
 static int device_count;
+static bool quirks[QUIRK_COUNT];
 static _Atomic CUresult status = CUDA_ERROR_NOT_INITIALIZED;
 
 /* A card with another SM count is another card: a fault map of one must not apply to the other. */
@@ -46,7 +49,7 @@ static long card_named(const char *item, unsigned cards, unsigned sm_count)
         unsigned long index = strtoul(item, NULL, 10);
         return index < cards ? (long)index : -1;
     }
-    size_t length = strcspn(item, ", \t\r");
+    size_t length = strcspn(item, "," BLANKS);
     long found = -1;
     for (unsigned card = 0; card < cards && length > strlen("GPU-"); card++) {
         CUuuid uuid = uuid_of(card, sm_count);
@@ -58,31 +61,31 @@ static long card_named(const char *item, unsigned cards, unsigned sm_count)
     return found;
 }
 
-static CUresult show_card(unsigned card, unsigned sm_count)
+static CUresult show_card(unsigned card, const struct vgpu_config *config)
 {
     for (int i = 0; i < device_count; i++)
         if (devices[i].card == card)
             return CUDA_ERROR_INVALID_DEVICE;
     devices[device_count] = (struct device){.ordinal = device_count,
                                             .card = card,
-                                            .sm_count = sm_count,
-                                            .uuid = uuid_of(card, sm_count)};
+                                            .config = *config,
+                                            .uuid = uuid_of(card, config->sm_count)};
     device_count++;
     return CUDA_SUCCESS;
 }
 
 /* As with NVIDIA's driver, the list ends at its first item that names no card. */
-static CUresult show_visible_cards(unsigned cards, unsigned sm_count)
+static CUresult show_visible_cards(unsigned cards, const struct vgpu_config *config)
 {
     const char *list = getenv("CUDA_VISIBLE_DEVICES");
     for (unsigned card = 0; !list && card < cards; card++)
-        TRY(show_card(card, sm_count));
+        TRY(show_card(card, config));
     for (const char *item = list; item; item = strchr(item, ',')) {
         item += *item == ',' && item != list;
-        long card = card_named(item + strspn(item, " \t"), cards, sm_count);
+        long card = card_named(item + strspn(item, BLANKS), cards, config->sm_count);
         if (card < 0)
             break;
-        TRY(show_card((unsigned)card, sm_count));
+        TRY(show_card((unsigned)card, config));
     }
     return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
@@ -93,19 +96,73 @@ static void disown_in_child(void)
     status = CUDA_ERROR_NOT_INITIALIZED;
 }
 
+static bool word_is(const char *word, size_t length, const char *name)
+{
+    return length == strlen(name) && strncasecmp(word, name, length) == 0;
+}
+
+static bool read_quirks(struct error *error)
+{
+    static const char *const names[QUIRK_COUNT] = {"mps", "mig", "no-green-contexts"};
+    const char *word = getenv("CUSHION_VIRTUAL_QUIRKS");
+    for (size_t length; word && *(word += strspn(word, "," BLANKS)); word += length) {
+        length = strcspn(word, "," BLANKS);
+        size_t quirk = 0;
+        while (quirk < QUIRK_COUNT && !word_is(word, length, names[quirk]))
+            quirk++;
+        if (quirk == QUIRK_COUNT)
+            return error_set(error,
+                             "CUSHION_VIRTUAL_QUIRKS may list mps, mig and no-green-contexts, "
+                             "not \"%.*s\"",
+                             (int)length, word);
+        quirks[quirk] = true;
+    }
+    return true;
+}
+
+bool has_quirk(enum quirk quirk)
+{
+    return quirks[quirk];
+}
+
+/* "fermi", "random" or "random:SEED". */
+static bool read_scheduler(struct vgpu_config *config, struct error *error)
+{
+    const char *text = option_get(OPTION_VIRTUAL_SCHEDULER);
+    if (!text)
+        return true;
+    const char *word = text + strspn(text, BLANKS);
+    size_t length = strcspn(word, ":" BLANKS);
+    const char *rest = word + length + strspn(word + length, BLANKS);
+    bool fermi = word_is(word, length, "fermi");
+    bool random = word_is(word, length, "random");
+    if (random && *rest == ':' && isdigit((unsigned char)rest[1 + strspn(rest + 1, BLANKS)])) {
+        char *end;
+        config->seed = strtoull(rest + 1, &end, 10);
+        rest = end + strspn(end, BLANKS);
+    }
+    if ((!fermi && !random) || *rest)
+        return error_set(error, "--virtual-scheduler is fermi or random[:SEED], not \"%s\"", text);
+    config->policy = random ? VGPU_POLICY_RANDOM : VGPU_POLICY_FERMI;
+    return true;
+}
+
 static void start(void)
 {
     long sm_count = DEFAULT_SM_COUNT;
     long cards = 1;
+    struct vgpu_config config = {0};
     struct error error;
     if (!option_number(OPTION_VIRTUAL, 1, SM_LIMIT, &sm_count, &error) ||
-        !option_number(OPTION_VIRTUAL_GPUS, 1, DEVICE_LIMIT, &cards, &error)) {
+        !option_number(OPTION_VIRTUAL_GPUS, 1, DEVICE_LIMIT, &cards, &error) ||
+        !read_scheduler(&config, &error) || !read_quirks(&error)) {
         log_message("%s", error.message);
         status = CUDA_ERROR_INVALID_VALUE;
         return;
     }
     pthread_atfork(NULL, NULL, disown_in_child);
-    status = show_visible_cards((unsigned)cards, (unsigned)sm_count);
+    config.sm_count = (unsigned)sm_count;
+    status = show_visible_cards((unsigned)cards, &config);
 }
 
 CUresult cuInit(unsigned int Flags)

@@ -1,7 +1,8 @@
 # Turns the toolkit's cuda*Typedefs.h into the table of libcuda's entry points.
 #
-#   ENTRY(symbol, call, since)                                  one version of a call
-#   PER_THREAD(symbol, call, since, plain, parameters, names)   the per-thread variant of `plain`
+#   ENTRY(symbol, call, since)               one version of a call
+#   PER_THREAD(symbol, call, since, plain)   the per-thread variant of the symbol `plain`
+#   PARAMETERS_symbol, ARGUMENTS_symbol      macros with which to define and to call an ENTRY
 #
 # NVIDIA exports the Nth version of a call as call_vN, and the first under the bare name.
 
@@ -36,16 +37,20 @@ function parameter_names(row,    list, count, i, names)
         match(list[i], /[A-Za-z0-9_]+$/)
         names = names (i > 1 ? ", " : "") substr(list[i], RSTART)
     }
-    return "(" names ")"
+    return names == "void" ? "()" : "(" names ")"
 }
 
 END {
     for (row = 1; row <= rows; row++) {
+        if (suffix[row] != "")
+            continue
+        print "#define PARAMETERS_" plain_symbol(row) " " parameters[row]
+        print "#define ARGUMENTS_" plain_symbol(row) " " parameter_names(row)
+        print "ENTRY(" plain_symbol(row) ", " call[row] ", " since[row] ")"
+    }
+    for (row = 1; row <= rows; row++) {
         plain = plain_symbol(row)
-        if (suffix[row] == "")
-            print "ENTRY(" plain ", " call[row] ", " since[row] ")"
-        else
-            print "PER_THREAD(" plain "_" suffix[row] ", " call[row] ", " since[row] ", " plain \
-                  ", " parameters[row] ", " parameter_names(row) ")"
+        if (suffix[row] != "")
+            print "PER_THREAD(" plain "_" suffix[row] ", " call[row] ", " since[row] ", " plain ")"
     }
 }

@@ -24,10 +24,12 @@ static const struct entry {
 #include "entries.def"
 };
 
-static bool is_better(const struct entry *entry, const struct entry *best)
+static bool has_per_thread_variant(const char *call)
 {
-    return !best || entry->since > best->since ||
-           (entry->since == best->since && entry->per_thread);
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        if (entries[i].per_thread && strcmp(entries[i].call, call) == 0)
+            return true;
+    return false;
 }
 
 CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
@@ -35,14 +37,15 @@ CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cu
 {
     REQUIRE(symbol && pfn && cudaVersion <= CUDA_VERSION);
     REQUIRE(flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-    bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    bool per_thread =
+        flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM && has_per_thread_variant(symbol);
     CUdriverProcAddressQueryResult status = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     const struct entry *best = NULL;
     for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
-        if (strcmp(entry->call, symbol) != 0 || (entry->per_thread && !per_thread))
+        if (strcmp(entry->call, symbol) != 0 || entry->per_thread != per_thread)
             continue;
         status = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
-        if (entry->since <= cudaVersion && is_better(entry, best))
+        if (entry->since <= cudaVersion && (!best || entry->since > best->since))
             best = entry;
     }
     *pfn = best ? (void *)best->address : NULL;
@@ -74,6 +77,6 @@ CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTable
 
 int unsupported(const char *what)
 {
-    log_message("the virtual GPU does not support %s", what);
+    log_unsupported(what);
     return CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -6,13 +6,13 @@ typedef unsigned GLuint; /* the one graphics type that the table names */
 _Thread_local bool in_per_thread_call;
 
 #define ENTRY(...)
-#define PER_THREAD(symbol, call, since, plain, parameters, names)                                  \
-    EXPORTED CUresult symbol parameters;                                                           \
-    CUresult symbol parameters                                                                     \
+#define PER_THREAD(symbol, call, since, plain)                                                     \
+    EXPORTED CUresult symbol PARAMETERS_##plain;                                                   \
+    CUresult symbol PARAMETERS_##plain                                                             \
     {                                                                                              \
-        extern CUresult plain_##symbol parameters __asm__(#plain);                                 \
+        extern CUresult plain_##symbol PARAMETERS_##plain __asm__(#plain);                         \
         in_per_thread_call = true;                                                                 \
-        CUresult result = plain_##symbol names;                                                    \
+        CUresult result = plain_##symbol ARGUMENTS_##plain;                                        \
         in_per_thread_call = false;                                                                \
         return result;                                                                             \
     }

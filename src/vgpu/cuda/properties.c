@@ -11,30 +11,31 @@
 
 /* Whatever is left out, such as textures, is 0: the card does not have it. */
 static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
-    IS(COMPUTE_CAPABILITY_MAJOR, 9),
-    IS(WARP_SIZE, 32),
-    IS(MAX_THREADS_PER_BLOCK, 1024),
-    IS(MAX_BLOCK_DIM_X, 1024),
-    IS(MAX_BLOCK_DIM_Y, 1024),
-    IS(MAX_BLOCK_DIM_Z, 64),
+    IS(COMPUTE_CAPABILITY_MAJOR, VGPU_CAPABILITY_MAJOR),
+    IS(COMPUTE_CAPABILITY_MINOR, VGPU_CAPABILITY_MINOR),
+    IS(WARP_SIZE, VGPU_WARP_SIZE),
+    IS(MAX_THREADS_PER_BLOCK, VGPU_THREADS_PER_BLOCK),
+    IS(MAX_BLOCK_DIM_X, VGPU_THREADS_PER_BLOCK),
+    IS(MAX_BLOCK_DIM_Y, VGPU_THREADS_PER_BLOCK),
+    IS(MAX_BLOCK_DIM_Z, VGPU_BLOCK_DEPTH),
     IS(MAX_GRID_DIM_X, INT_MAX),
-    IS(MAX_GRID_DIM_Y, 65535),
-    IS(MAX_GRID_DIM_Z, 65535),
-    IS(MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10),
-    IS(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 227 << 10),
-    IS(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 228 << 10),
-    IS(RESERVED_SHARED_MEMORY_PER_BLOCK, 1 << 10),
-    IS(MAX_REGISTERS_PER_BLOCK, 65536),
-    IS(MAX_REGISTERS_PER_MULTIPROCESSOR, 65536),
-    IS(MAX_THREADS_PER_MULTIPROCESSOR, 2048),
-    IS(MAX_BLOCKS_PER_MULTIPROCESSOR, 32),
+    IS(MAX_GRID_DIM_Y, VGPU_GRID_HEIGHT),
+    IS(MAX_GRID_DIM_Z, VGPU_GRID_HEIGHT),
+    IS(MAX_SHARED_MEMORY_PER_BLOCK, VGPU_SHARED_PER_BLOCK),
+    IS(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, VGPU_SHARED_PER_BLOCK_OPT_IN),
+    IS(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, VGPU_SHARED_PER_SM),
+    IS(RESERVED_SHARED_MEMORY_PER_BLOCK, VGPU_SHARED_RESERVED),
+    IS(MAX_REGISTERS_PER_BLOCK, VGPU_REGISTERS_PER_SM),
+    IS(MAX_REGISTERS_PER_MULTIPROCESSOR, VGPU_REGISTERS_PER_SM),
+    IS(MAX_THREADS_PER_MULTIPROCESSOR, VGPU_THREADS_PER_SM),
+    IS(MAX_BLOCKS_PER_MULTIPROCESSOR, VGPU_BLOCKS_PER_SM),
     IS(TOTAL_CONSTANT_MEMORY, 65536),
     IS(MAX_PITCH, INT_MAX),
     IS(TEXTURE_ALIGNMENT, 512),
     IS(TEXTURE_PITCH_ALIGNMENT, 32),
     IS(SURFACE_ALIGNMENT, 512),
-    IS(CLOCK_RATE, 1000000),
-    IS(MEMORY_CLOCK_RATE, 1000000),
+    IS(CLOCK_RATE, VGPU_CLOCK_KHZ),
+    IS(MEMORY_CLOCK_RATE, VGPU_CLOCK_KHZ),
     IS(GLOBAL_MEMORY_BUS_WIDTH, 128),
     IS(L2_CACHE_SIZE, 4 << 20),
     IS(SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 2),
@@ -67,9 +68,11 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
     TRY(device_get(dev, &device));
     REQUIRE(pi && attrib > 0 && attrib < CU_DEVICE_ATTRIBUTE_MAX);
     if (attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-        *pi = (int)device->sm_count;
+        *pi = (int)device->config.sm_count;
     else if (attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)
         *pi = (int)device->card + 1;
+    else if (attrib == CU_DEVICE_ATTRIBUTE_MPS_ENABLED)
+        *pi = has_quirk(QUIRK_MPS);
     else
         *pi = attributes[attrib];
     return CUDA_SUCCESS;
@@ -90,7 +93,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
     struct device *device;
     TRY(device_get(dev, &device));
@@ -98,7 +101,14 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
     *uuid = device->uuid;
     return CUDA_SUCCESS;
 }
-SAME_AS(cuDeviceGetUuid_v2, cuDeviceGetUuid);
+
+/* Under MIG, this one names the instance and not the card. */
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
+{
+    TRY(cuDeviceGetUuid(uuid, dev));
+    uuid->bytes[sizeof uuid->bytes - 1] = (char)has_quirk(QUIRK_MIG);
+    return CUDA_SUCCESS;
+}
 
 /* A card's memory is the host's. */
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)

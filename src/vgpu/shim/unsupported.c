@@ -2,7 +2,13 @@
  * a call that is not implemented fails by name. Built once for each library. */
 #include "vgpu/shim/unsupported.h"
 
+#include "base/log.h"
 #include "base/macros.h"
+
+void log_unsupported(const char *what)
+{
+    log_message("the virtual GPU does not support %s", what);
+}
 
 #define WEAK_REFUSAL(symbol, ...)                                                                  \
     EXPORTED __attribute__((weak)) int symbol(void);                                               \

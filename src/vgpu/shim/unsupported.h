@@ -3,3 +3,6 @@
 
 /* Each library defines this: it names the call and returns that library's "not supported". */
 int unsupported(const char *what);
+
+/* The message that they all give. */
+void log_unsupported(const char *what);

@@ -1,0 +1,230 @@
+/* Computing a tile. Its bits depend on nothing but the inputs: not on the SM, nor on how many run.
+ */
+#include "vgpu/cublas/tile.h"
+
+#include <dlfcn.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/log.h"
+#include "vgpu/cublas/element.h"
+
+enum {
+    PANEL = 256
+}; /* how much of the inner dimension is converted at a time */
+
+/* OpenBLAS's Fortran interface, in which all four precisions have one signature. */
+typedef void gemm_function(const char *transpose_a, const char *transpose_b, const int *m,
+                           const int *n, const int *k, const void *alpha, const void *a,
+                           const int *lda, const void *b, const int *ldb, const void *beta, void *c,
+                           const int *ldc);
+
+static struct precision {
+    cudaDataType type;
+    const char *symbol;
+    gemm_function *gemm;
+} precisions[] = {
+    {CUDA_R_32F, "sgemm_", NULL},
+    {CUDA_R_64F, "dgemm_", NULL},
+    {CUDA_C_32F, "cgemm_", NULL},
+    {CUDA_C_64F, "zgemm_", NULL},
+};
+
+bool tile_load_blas(void)
+{
+    static const char name[] = "libopenblas.so.0";
+    void *in_use = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+    void *library = in_use ? in_use : dlopen(name, RTLD_NOW);
+    void (*set_threads)(int) = library ? dlsym(library, "openblas_set_num_threads") : NULL;
+    bool found = set_threads;
+    for (size_t i = 0; found && i < COUNT_OF(precisions); i++)
+        found = (precisions[i].gemm = dlsym(library, precisions[i].symbol));
+    if (!found)
+        log_message("the virtual cuBLAS needs OpenBLAS: %s", dlerror());
+    else if (!in_use)
+        set_threads(1); /* the SMs already fill the cores */
+    return found;
+}
+
+/* Sums of 16-bit numbers are kept in floats, and those of integers, exactly, in doubles. */
+static const struct precision *precision_of(const struct product *product)
+{
+    cudaDataType type = product->d.type == CUDA_R_32I ? CUDA_R_64F : product->a.type;
+    for (size_t i = 1; i < COUNT_OF(precisions); i++)
+        if (precisions[i].type == type)
+            return &precisions[i];
+    return &precisions[0];
+}
+
+static char *element_at(const struct matrix *matrix, int64_t row, int64_t column)
+{
+    int64_t index =
+        matrix->transposed ? row * matrix->leading + column : column * matrix->leading + row;
+    return (char *)matrix->data + index * (int64_t)element_size(matrix->type);
+}
+
+static struct number read_at(const struct matrix *matrix, int64_t row, int64_t column)
+{
+    return element_read(element_at(matrix, row, column), matrix->type);
+}
+
+struct region {
+    int64_t row, column, rows, columns;
+};
+
+/* Narrows a batch of matrices to a region of one of them. False if kernels may not touch that. */
+static bool narrow(struct matrix *matrix, bool listed, int64_t batch, struct region region)
+{
+    size_t size = element_size(matrix->type);
+    if (listed &&
+        !cushionVirtualIsMapped((const void *const *)matrix->data + batch, sizeof(void *)))
+        return false;
+    matrix->data = listed ? ((const void *const *)matrix->data)[batch]
+                          : (const char *)matrix->data + batch * matrix->stride * (int64_t)size;
+    if (!matrix->data)
+        return false;
+    const char *first = element_at(matrix, region.row, region.column);
+    matrix->data = first;
+    const char *last = element_at(matrix, region.rows - 1, region.columns - 1);
+    return (uintptr_t)first % MIN(size, sizeof(float)) == 0 &&
+           cushionVirtualIsMapped(first, (size_t)(last - first) + size);
+}
+
+static bool fetch(struct scalar *scalar, cudaDataType type)
+{
+    if (!cushionVirtualIsMapped(scalar->pointer, element_size(type)))
+        return false;
+    scalar->value = element_read(scalar->pointer, type);
+    return true;
+}
+
+static bool is_zero(struct number number)
+{
+    return number.real == 0 && number.imaginary == 0;
+}
+
+/* Makes the product that of one tile. As in BLAS, what is scaled by zero is not read. */
+static bool narrow_to_tile(struct product *tile, uint64_t block)
+{
+    int64_t down = howmany(tile->m, TILE);
+    int64_t across = howmany(tile->n, TILE);
+    int64_t row = (int64_t)block % down * TILE;
+    int64_t column = (int64_t)block / down % across * TILE;
+    int64_t batch = (int64_t)block / down / across;
+    tile->m = MIN(TILE, tile->m - row);
+    tile->n = MIN(TILE, tile->n - column);
+    if (tile->scalars_on_device &&
+        !(fetch(&tile->alpha, tile->scale_type) && fetch(&tile->beta, tile->scale_type)))
+        return false;
+    if (is_zero(tile->alpha.value))
+        tile->k = 0;
+    struct region output = {row, column, tile->m, tile->n};
+    bool listed = tile->listed;
+    return (!tile->k ||
+            narrow(&tile->a, listed, batch, (struct region){row, 0, tile->m, tile->k})) &&
+           (!tile->k ||
+            narrow(&tile->b, listed, batch, (struct region){0, column, tile->k, tile->n})) &&
+           (is_zero(tile->beta.value) || narrow(&tile->c, listed, batch, output)) &&
+           (!tile->bias.data ||
+            narrow(&tile->bias, false, batch, (struct region){row, 0, tile->m, 1})) &&
+           narrow(&tile->d, listed, batch, output);
+}
+
+/* A region of the matrix in the given type: in place if it has that type, otherwise in `space`. */
+static struct matrix panel_of(const struct matrix *matrix, struct region region, cudaDataType type,
+                              void *space)
+{
+    struct matrix source = *matrix;
+    source.data = element_at(matrix, region.row, region.column);
+    if (source.type == type)
+        return source;
+    struct matrix panel = {.data = space, .type = type, .leading = region.rows};
+    for (int64_t column = 0; column < region.columns; column++)
+        for (int64_t row = 0; row < region.rows; row++)
+            element_write(element_at(&panel, row, column), type, read_at(&source, row, column));
+    return panel;
+}
+
+static const char *operation_of(const struct matrix *matrix)
+{
+    bool conjugated = matrix->conjugated && is_complex(matrix->type);
+    return matrix->transposed ? (conjugated ? "C" : "T") : (conjugated ? "R" : "N");
+}
+
+struct scratch {
+    struct number sums[TILE * TILE];
+    double a[TILE * PANEL], b[PANEL * TILE];
+};
+
+static struct matrix multiply(const struct product *tile, struct scratch *scratch)
+{
+    const struct precision *precision = precision_of(tile);
+    cudaDataType type = precision->type;
+    struct number zero, one;
+    element_write(&zero, type, (struct number){0, 0});
+    element_write(&one, type, (struct number){1, 0});
+    int m = (int)tile->m, n = (int)tile->n;
+    for (int64_t done = 0; done < tile->k; done += PANEL) {
+        int k = (int)MIN(PANEL, tile->k - done);
+        struct matrix a = panel_of(&tile->a, (struct region){0, done, m, k}, type, scratch->a);
+        struct matrix b = panel_of(&tile->b, (struct region){done, 0, k, n}, type, scratch->b);
+        precision->gemm(operation_of(&a), operation_of(&b), &m, &n, &k, &one, a.data,
+                        &(int){(int)a.leading}, b.data, &(int){(int)b.leading}, done ? &one : &zero,
+                        scratch->sums, &m);
+    }
+    return (struct matrix){.data = scratch->sums, .type = type, .leading = m};
+}
+
+/* Real numbers stay apart, since an infinity times an imaginary part of 0 would be NaN. */
+static void add_scaled(struct number *sum, struct number scale, struct number x, bool complex)
+{
+    sum->real += scale.real * x.real;
+    if (complex) {
+        sum->real -= scale.imaginary * x.imaginary;
+        sum->imaginary += scale.real * x.imaginary + scale.imaginary * x.real;
+    }
+}
+
+/* cuBLASLt's GELU is the tanh approximation. */
+static double activate(enum activation activation, double x)
+{
+    if (activation == ACTIVATION_GELU)
+        return x / 2 * (1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x)));
+    return activation == ACTIVATION_RELU && x < 0 ? 0 : x;
+}
+
+static void finish(const struct product *tile, const struct matrix *sums)
+{
+    bool complex = is_complex(tile->d.type);
+    for (int64_t column = 0; column < tile->n; column++) {
+        for (int64_t row = 0; row < tile->m; row++) {
+            struct number value = {0, 0};
+            if (tile->k)
+                add_scaled(&value, tile->alpha.value, read_at(sums, row, column), complex);
+            if (!is_zero(tile->beta.value))
+                add_scaled(&value, tile->beta.value, read_at(&tile->c, row, column), complex);
+            if (tile->bias.data)
+                value.real += read_at(&tile->bias, row, 0).real;
+            value.real = activate(tile->activation, value.real);
+            element_write(element_at(&tile->d, row, column), tile->d.type, value);
+        }
+    }
+}
+
+static CUresult run_tile(const void *argument, uint64_t block, unsigned sm)
+{
+    (void)sm;
+    struct product tile = *(const struct product *)argument;
+    if (!narrow_to_tile(&tile, block))
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+    struct scratch *scratch = malloc(sizeof *scratch);
+    if (!scratch)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct matrix sums = multiply(&tile, scratch);
+    finish(&tile, &sums);
+    free(scratch);
+    return CUDA_SUCCESS;
+}
+
+const struct host_kernel tile_kernel = {"virtual_gemm", sizeof(struct product), run_tile};
