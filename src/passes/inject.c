@@ -246,7 +246,11 @@ static struct faulty_code start_code(const struct pass *pass, const struct ptx_f
 /* Registers are granted 8 at a time, and occupancy does not depend on them up to 32. */
 static void hold_occupancy(struct pass *pass, const struct kernel_registers *original)
 {
-    enum { GRANULE = 8, FREE_OF_CHARGE = 32, MOST = 255 };
+    enum {
+        GRANULE = 8,
+        FREE_OF_CHARGE = 32,
+        MOST = 255
+    };
     struct ptx_function *kernel = ptx_find_function(pass->module, original->kernel);
     unsigned limit = (original->registers + GRANULE - 1) / GRANULE * GRANULE;
     limit = limit < FREE_OF_CHARGE ? FREE_OF_CHARGE : limit > MOST ? MOST : limit;

@@ -39,9 +39,10 @@ enum ptx_operand_kind {
 
 struct ptx_operand {
     enum ptx_operand_kind kind;
-    bool negated;   /* !p, or -r in a video instruction */
-    unsigned count; /* of elements */
-    int64_t value;  /* also the offset in `register+4` */
+    bool negated;    /* !p, or -r in a video instruction */
+    bool has_offset; /* one is written, perhaps +0, which ptxas -g compiles to an addition */
+    unsigned count;  /* of elements */
+    int64_t value;   /* also the offset in `register+4` */
     union {
         struct ptx_register *reg;
         enum ptx_special special;

@@ -154,7 +154,8 @@ static struct ptx_operand parse_name(struct parser *parser)
 struct ptx_operand parse_reference(struct parser *parser)
 {
     struct ptx_operand operand = parse_name(parser);
-    if (parser->token.kind == '+' || parser->token.kind == '-')
+    operand.has_offset = parser->token.kind == '+' || parser->token.kind == '-';
+    if (operand.has_offset)
         operand.value = parse_integer(parser);
     if (operand.kind == PTX_OPERAND_FUNCTION)
         operand.function->address_taken = true;

@@ -26,14 +26,6 @@ static void put_integer(FILE *out, int64_t value)
     put(out, start);
 }
 
-static void put_offset(FILE *out, int64_t offset)
-{
-    if (offset) {
-        putc_unlocked('+', out);
-        put_integer(out, offset);
-    }
-}
-
 static void put_operand(FILE *out, const struct ptx_operand *operand);
 
 static void put_operands(FILE *out, const struct ptx_operand *operands, unsigned count,
@@ -75,7 +67,10 @@ static void put_reference(FILE *out, const struct ptx_operand *operand, const ch
     put(out, name);
     if (is_register && operand->text)
         put(out, operand->text);
-    put_offset(out, operand->value);
+    if (operand->value || operand->has_offset) {
+        putc_unlocked('+', out);
+        put_integer(out, operand->value);
+    }
 }
 
 static void put_operand(FILE *out, const struct ptx_operand *operand)

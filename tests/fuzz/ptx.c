@@ -50,7 +50,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(again);
     char *text_again = ptx_print(again, NULL, &error);
     assert(strcmp(text, text_again) == 0);
-    for (const struct ptx_function *function = module->functions; function; function = function->next)
+    for (const struct ptx_function *function = module->functions; function;
+         function = function->next)
         analyse(function);
     instrument(module, size);
     free(text_again);

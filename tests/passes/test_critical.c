@@ -28,8 +28,8 @@ static enum pass_result inject(const char *spec, const char *body, bool real_car
     snprintf(whole, sizeof whole, ".local .b8 l[8]; ex2.approx.f32 %%f0, %%f9; %s", body);
     assert_true(faults_parse(&faults, spec, error));
     struct ptx_module *module = parse_kernel(declarations, whole);
-    const enum pass_result result =
-        inject_faults(module, &(struct injection){.faults = &faults, .real_card = real_card}, error);
+    const enum pass_result result = inject_faults(
+        module, &(struct injection){.faults = &faults, .real_card = real_card}, error);
     ptx_free(module);
     return result;
 }
@@ -64,7 +64,8 @@ static void spares_what_can_steer(void **state)
         "st.global.f32 [%out], %f0; ld.global.u32 %r1, [%out+4];" BRANCH_ON_R1,
         "st.global.f32 [%out], %f0; ld.global.f32 %f1, [%in];" BRANCH_ON_F1,
         "red.global.add.f32 [g], %f0; ld.global.f32 %f1, [%in];" BRANCH_ON_F1,
-        "cvt.rzi.u32.f32 %r0, %f0; st.global.u32 [%out], %r0; ld.global.u32 %r1, [%in];" BRANCH_ON_R1,
+        "cvt.rzi.u32.f32 %r0, %f0; st.global.u32 [%out], %r0; ld.global.u32 %r1, "
+        "[%in];" BRANCH_ON_R1,
         "st.global.f32 [%out], %f0; cp.async.ca.shared.global [s], [%in], 4;"
         "ld.shared.f32 %f1, [s];" BRANCH_ON_F1,
         "st.global.f32 [%out], %f0; } .entry next(.param .u64 in) { .reg .b64 %d; .reg .f32 %f1;"
@@ -106,7 +107,8 @@ static void spares_stored_indices_and_pointers(void **state)
     const char *pointer = "add.u64 %d0, %in, 8; st.global.u64 [%out], %d0;";
     assert_int_equal(inject("unit=global", index, true, &error), PASS_NOTHING_TO_DO);
     assert_int_equal(inject("unit=int", pointer, true, &error), PASS_NOTHING_TO_DO);
-    assert_int_equal(inject("unit=global", "st.global.u32 [%out], %r0;", true, &error), PASS_CHANGED);
+    assert_int_equal(inject("unit=global", "st.global.u32 [%out], %r0;", true, &error),
+                     PASS_CHANGED);
 }
 
 static void refuses_address_and_branch_faults_by_name(void **state)

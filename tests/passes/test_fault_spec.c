@@ -81,7 +81,8 @@ static void selects_kernels_by_their_whole_name(void **state)
     const struct fault *fault = parse("unit=int,kernel=Blur");
     assert_true(fault_selects_kernel(fault, "blur") && fault_selects_kernel(fault, "_Z4blurPf"));
     assert_true(fault_selects_kernel(fault, "_ZN3ns24blurILi16EEEvPf"));
-    assert_false(fault_selects_kernel(fault, "blur2") || fault_selects_kernel(fault, "_Z6x4blurPf"));
+    assert_false(fault_selects_kernel(fault, "blur2") ||
+                 fault_selects_kernel(fault, "_Z6x4blurPf"));
     assert_true(fault_selects_kernel(parse("unit=int,kernel=ns2::bl*"), "_ZN3ns24blurEPf"));
 }
 

@@ -19,7 +19,7 @@ static const char *compile_injected(const char *text, const char *spec, struct i
     if (inject_faults(module, &injection, &error) != PASS_CHANGED)
         fail_msg("%s: %s", spec, error.message);
     char *rewritten = print(module);
-    const char *said = assemble(rewritten, flags, "module.cubin").err;
+    const char *said = assemble(rewritten, flags).err;
     free(rewritten);
     ptx_free(module);
     return said;
@@ -86,7 +86,9 @@ static char *hungry_kernel(unsigned count)
     char *body = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&body, &size);
-    fprintf(out, ".reg .f32 %%s<%u>; { .shared .f32 tile[99]; st.volatile.shared.f32 [tile], 0.0; }", count);
+    fprintf(out,
+            ".reg .f32 %%s<%u>; { .shared .f32 tile[99]; st.volatile.shared.f32 [tile], 0.0; }",
+            count);
     for (unsigned i = 0; i < count; i++)
         fprintf(out, "ld.volatile.global.f32 %%s%u, [%%in];", i);
     fprintf(out, "again: ld.volatile.global.f32 %%f0, [%%in];");
@@ -107,15 +109,18 @@ static char *hungry_kernel(unsigned count)
 static void a_kernel_at_the_register_limit_still_launches(void **state)
 {
     (void)state;
-    enum { FOR_1024_THREADS = 64 };
+    enum {
+        FOR_1024_THREADS = 64
+    };
     const char *spec = "unit=fp32,sm=7,lane=3,rate=1e-9;unit=fp32,rate=1e-10";
     char *text = hungry_kernel(58);
-    const struct resources before = resources_of(assemble(text, "-v", "module.cubin").err, "'k'");
+    const struct resources before = resources_of(assemble(text, "-v").err, "'k'");
     const struct kernel_registers kernel = {"k", before.registers};
     const struct resources unbound =
         resources_of(compile_injected(text, spec, (struct injection){0}, "-v"), "'k'");
     const struct resources held = resources_of(
-        compile_injected(text, spec, (struct injection){.kernels = &kernel, .kernel_count = 1}, "-v"),
+        compile_injected(text, spec, (struct injection){.kernels = &kernel, .kernel_count = 1},
+                         "-v"),
         "'k'");
     assert_in_range(before.registers, FOR_1024_THREADS - 7, FOR_1024_THREADS);
     assert_true(unbound.registers > FOR_1024_THREADS && held.registers <= FOR_1024_THREADS);

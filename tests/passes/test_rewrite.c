@@ -21,7 +21,8 @@ static char *rewrite(const char *sample, const char *spec, enum pass_result expe
     assert_true(faults_parse(&faults, spec, &error));
     char *image = read_under("BUILD", sample, NULL);
     const struct rewrite_options options = {90, {.faults = &faults}};
-    assert_int_equal(rewrite_module(image, IMAGE_SIZE_UNKNOWN, &options, &rewritten, &error), expected);
+    assert_int_equal(rewrite_module(image, IMAGE_SIZE_UNKNOWN, &options, &rewritten, &error),
+                     expected);
     free(image);
     return expected == PASS_CHANGED ? rewritten.text : strdup(error.message);
 }
@@ -30,7 +31,8 @@ static void says_why_there_is_nothing_to_instrument(void **state)
 {
     (void)state;
     static const char *const cases[][3] = {
-        {"ptx/machine_code.fatbin", "unit=fp32", "because the module has no PTX; build it with nvcc"},
+        {"ptx/machine_code.fatbin", "unit=fp32",
+         "because the module has no PTX; build it with nvcc"},
         {"ptx/zstd.fatbin", "unit=fp64", "because no kernel uses unit=fp64"},
         {"ptx/zstd.fatbin", "unit=load,bit=40", "on values with those bits"},
         {"ptx/zstd.fatbin", "unit=fp32,kernel=scal", "no kernel is named scal"},
@@ -82,11 +84,17 @@ static void a_damaged_or_unusable_cache_costs_only_time(void **state)
     free(text);
 }
 
-enum { VALUE_SIZE = 4096 };
+enum {
+    VALUE_SIZE = 4096
+};
 static const struct cache small = {"ptx", 5 * VALUE_SIZE};
 
 /* Looks for the key's value, which does not compress, and stores it on a miss. */
-static enum { MISS, HIT, WRONG } use_cache(unsigned key)
+static enum {
+    MISS,
+    HIT,
+    WRONG
+} use_cache(unsigned key)
 {
     unsigned char value[VALUE_SIZE];
     for (unsigned i = 0, seed = key; i < VALUE_SIZE; i++)
@@ -118,7 +126,9 @@ static void stays_bounded_and_keeps_what_is_used(void **state)
 static void processes_share_it(void **state)
 {
     (void)state;
-    enum { PROCESSES = 4 };
+    enum {
+        PROCESSES = 4
+    };
     for (unsigned i = 0; i < PROCESSES; i++) {
         if (fork() != 0)
             continue;

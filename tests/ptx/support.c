@@ -65,11 +65,11 @@ struct ptx_statement *find_instruction(const struct ptx_function *function, cons
     return at;
 }
 
-struct outcome assemble(const char *text, const char *flags, const char *cubin)
+struct outcome assemble(const char *text, const char *flags)
 {
     write_text("module.ptx", text);
     return run_expecting(0,
                          PTXAS " %s -arch=$(grep -om1 'sm_[0-9af]*$\\|sm_[0-9af]*,' module.ptx |"
-                               " tr -d ,) module.ptx -o %s",
-                         flags, cubin);
+                               " tr -d ,) module.ptx -o module.cubin",
+                         flags);
 }

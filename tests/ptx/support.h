@@ -13,8 +13,8 @@ void write_text(const char *path, const char *text);
 
 struct ptx_module *parse(const char *text);
 
-/* Parses `body` as that of kernel k, after `top`. It has the parameters `in` and `out`, their values
- * in %in and %out, and the registers %p0-9, %h0-9, %r0-9, %f0-9 and %d0-9 (64 bits). */
+/* Parses `body` as that of kernel k, after `top`. It has the parameters `in` and `out`, their
+ * values in %in and %out, and the registers %p0-9, %h0-9, %r0-9, %f0-9 and %d0-9 (64 bits). */
 struct ptx_module *parse_kernel(const char *top, const char *body);
 
 /* Returns malloc'ed text. */
@@ -23,5 +23,5 @@ char *print(const struct ptx_module *module);
 /* The first instruction of the function with that mnemonic. */
 struct ptx_statement *find_instruction(const struct ptx_function *function, const char *mnemonic);
 
-/* Has ptxas compile the text, with these flags, into `cubin`. */
-struct outcome assemble(const char *text, const char *flags, const char *cubin);
+/* Has ptxas compile the text, with these flags, into module.cubin. */
+struct outcome assemble(const char *text, const char *flags);

@@ -37,7 +37,10 @@ static void links_blocks(void **state)
     ptx_free(module);
 }
 
-enum { LENGTH = 24, REGISTERS = 5 };
+enum {
+    LENGTH = 24,
+    REGISTERS = 5
+};
 
 /* Line i of a random program: `[@p] add d, s, 1` or `[@p] bra target`. */
 struct line {
@@ -66,8 +69,9 @@ static struct ptx_module *random_program(struct line *lines, unsigned *seed)
     int length = 0;
     for (unsigned i = 0; i < LENGTH; i++) {
         struct line *line = &lines[i];
-        *line = (struct line){rand_r(seed) % 4 == 0, rand_r(seed) % 3 == 0, rand_r(seed) % REGISTERS,
-                              rand_r(seed) % REGISTERS, rand_r(seed) % (LENGTH / 3) * 3};
+        *line =
+            (struct line){rand_r(seed) % 4 == 0, rand_r(seed) % 3 == 0, rand_r(seed) % REGISTERS,
+                          rand_r(seed) % REGISTERS, rand_r(seed) % (LENGTH / 3) * 3};
         if (i % 3 == 0)
             length += sprintf(body + length, "L%u: ", i);
         length += sprintf(body + length, "%s", line->is_guarded ? "@%p0 " : "");
@@ -98,7 +102,8 @@ static void liveness_agrees_with_a_search_of_all_paths(void **state)
                 const char *name = k->registers[i]->name;
                 bool seen[LENGTH] = {false};
                 if (name[1] == 'r') /* the body starts on line 7 */
-                    assert_int_equal(live[i], is_read_from(lines, at->line - 6, name[2] - '0', seen));
+                    assert_int_equal(live[i],
+                                     is_read_from(lines, at->line - 6, name[2] - '0', seen));
             }
         }
         ptx_liveness_free(liveness);

@@ -47,7 +47,8 @@ static void picks_the_newest_ptx_that_the_gpu_can_run(void **state)
     (void)state;
     size_t size = 0;
     char *image = read_under("BUILD", "ptx/many.fatbin", &size);
-    assert_extracts(image, size, 75, IMAGE_NO_PTX, "only for other GPUs; build it with nvcc -arch=sm_75");
+    assert_extracts(image, size, 75, IMAGE_NO_PTX,
+                    "only for other GPUs; build it with nvcc -arch=sm_75");
     assert_extracts(image, size, 89, IMAGE_HAS_PTX, ".target sm_80\n");
     assert_extracts(image, size, 90, IMAGE_HAS_PTX, ".target sm_90a\n");
     assert_extracts(image, size, 103, IMAGE_HAS_PTX, ".target sm_100f\n");
@@ -71,7 +72,10 @@ static void tells_text_from_machine_code(void **state)
 static void refuses_decompression_bombs(void **state)
 {
     (void)state;
-    enum { BLOWN_UP = 32 << 20, ROOM = 4096 };
+    enum {
+        BLOWN_UP = 32 << 20,
+        ROOM = 4096
+    };
     struct {
         uint32_t magic;
         uint16_t version, header_size;

@@ -9,10 +9,11 @@
 static void decodes_modifiers_in_any_order(void **state)
 {
     (void)state;
-    struct ptx_module *module = parse_kernel("", "cvt.f32.f64.ftz.rz %f0, %d0;"
-                                                 "ld.v2.nc.L2::128B.global.u32 {%r0, _}, [%in+-8];"
-                                                 "setp.lo.u32 %p0|%p1, %r0, 1; mul.lo.u32 %r0, %r0, 2;"
-                                                 "mma.m16n8k16.row.col.f32.f16.f16.f32; frob.x.u8 %r0;");
+    struct ptx_module *module =
+        parse_kernel("", "cvt.f32.f64.ftz.rz %f0, %d0;"
+                         "ld.v2.nc.L2::128B.global.u32 {%r0, _}, [%in+-8];"
+                         "setp.lo.u32 %p0|%p1, %r0, 1; mul.lo.u32 %r0, %r0, 2;"
+                         "mma.m16n8k16.row.col.f32.f16.f16.f32; frob.x.u8 %r0;");
     const struct ptx_function *k = module->functions;
     const struct ptx_statement *at = find_instruction(k, "cvt.f32.f64.ftz.rz");
     assert_true(at->form->types[0] == PTX_F32 && at->form->types[1] == PTX_F64);
@@ -37,9 +38,9 @@ static void decodes_modifiers_in_any_order(void **state)
 static void resolves_names_through_scopes(void **state)
 {
     (void)state;
-    struct ptx_module *module =
-        parse_kernel("", "L: not.b32 %r1, %tid.y; { .reg .b32 %r<2>; bra L; or.b32 %r1, %r2, 0; L: }"
-                         "xor.b32 %r1, %r2, 0; bra.uni L;");
+    struct ptx_module *module = parse_kernel(
+        "", "L: not.b32 %r1, %tid.y; { .reg .b32 %r<2>; bra L; or.b32 %r1, %r2, 0; L: }"
+            "xor.b32 %r1, %r2, 0; bra.uni L;");
     const struct ptx_function *k = module->functions;
     const struct ptx_statement *outer = find_instruction(k, "not.b32");
     const struct ptx_statement *inner = find_instruction(k, "or.b32");
@@ -146,8 +147,10 @@ static void reads_any_prefix_without_overrunning_it(void **state)
 static void reads_text_saved_on_windows(void **state)
 {
     (void)state;
-    run_expecting(0, "{ printf '\\xef\\xbb\\xbf'; sed 's/$/\\r/' $SOURCE/tests/ptx/syntax.ptx; } >crlf");
-    char *texts[] = {read_under("SOURCE", "tests/ptx/syntax.ptx", NULL), read_under(NULL, "crlf", NULL)};
+    run_expecting(
+        0, "{ printf '\\xef\\xbb\\xbf'; sed 's/$/\\r/' $SOURCE/tests/ptx/syntax.ptx; } >crlf");
+    char *texts[] = {read_under("SOURCE", "tests/ptx/syntax.ptx", NULL),
+                     read_under(NULL, "crlf", NULL)};
     char *printed[2];
     for (int i = 0; i < 2; i++) {
         struct ptx_module *module = parse(texts[i]);
@@ -174,7 +177,8 @@ static void inserts_code_written_as_text(void **state)
     target->operands[1] = sum->operands[0];
     assert_int_equal(sum->line, target->line);
     char *text = print(module);
-    assert_contains(text, "\tld.global.u32 t, [shift];\n\tadd.u32 t, t, %ctaid.x;\n\tnot.b32 t, t;");
+    assert_contains(text,
+                    "\tld.global.u32 t, [shift];\n\tadd.u32 t, t, %ctaid.x;\n\tnot.b32 t, t;");
     free(text);
 
     struct error error;

@@ -22,13 +22,14 @@ static void assert_same_sections(const char *first, const char *second)
     unsigned code_sections = 0;
     for (unsigned i = 0; i < headers[0]->e_shnum; i++) {
         const char *name = names + a[i].sh_name;
-        /* The text's section is named after its checksum, so the tables of names differ too. */
+        /* ptxas puts line numbers and the text's checksum into the names that it makes up. */
         if (describes_the_text(name) || a[i].sh_type == SHT_STRTAB || a[i].sh_type == SHT_SYMTAB)
             continue;
         const bool has_bytes = a[i].sh_type != SHT_NOBITS && !strstr(name, ".nv.shared") &&
                                strcmp(name, ".nv.global") != 0;
         if (a[i].sh_size != b[i].sh_size ||
-            (has_bytes && memcmp(first + a[i].sh_offset, second + b[i].sh_offset, a[i].sh_size) != 0))
+            (has_bytes &&
+             memcmp(first + a[i].sh_offset, second + b[i].sh_offset, a[i].sh_size) != 0))
             fail_msg("section %s differs", name);
         code_sections += (a[i].sh_flags & SHF_EXECINSTR) != 0;
     }
@@ -40,10 +41,10 @@ static void assert_kept(char *text, const char *flags)
 {
     struct ptx_module *module = parse(text);
     char *printed = print(module);
-    assemble(text, flags, "original.cubin");
-    assemble(printed, flags, "printed.cubin");
-    char *original = read_under(NULL, "original.cubin", NULL);
-    char *again = read_under(NULL, "printed.cubin", NULL);
+    assemble(text, flags);
+    char *original = read_under(NULL, "module.cubin", NULL);
+    assemble(printed, flags);
+    char *again = read_under(NULL, "module.cubin", NULL);
     assert_same_sections(original, again);
     free(original);
     free(again);
