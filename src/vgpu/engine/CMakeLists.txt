@@ -13,7 +13,7 @@ file(GLOB vector_sources CONFIGURE_DEPENDS vector/*.c)
 function(vgpu_vector_level level)
     add_library(vgpu_vector_${level} OBJECT ${vector_sources})
     target_compile_definitions(vgpu_vector_${level} PRIVATE VECTOR_LEVEL=${level})
-    target_compile_options(vgpu_vector_${level} PRIVATE ${engine_flags} -frounding-math -g1
+    target_compile_options(vgpu_vector_${level} PRIVATE ${engine_flags} -g1
                            $<IF:$<BOOL:${CUSHION_SANITIZE}>,-O1,-O3> ${ARGN})
     target_sources(vgpu_engine PRIVATE $<TARGET_OBJECTS:vgpu_vector_${level}>)
 endfunction()

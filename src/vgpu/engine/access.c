@@ -77,7 +77,7 @@ struct window window_at(struct warp *warp, const struct op *op, enum ptx_space s
         }
     }
     struct worker *worker = warp->block->worker;
-    struct window *hint = &worker->hints[(uintptr_t)op / sizeof *op % RANGE_HINTS];
+    struct window *hint = range_hint(worker, op);
     if (!holds(hint, address))
         *hint = find_global(worker, address);
     return *hint;

@@ -192,9 +192,19 @@ static inline unsigned first_lane(uint32_t mask)
     return (unsigned)__builtin_ctz(mask);
 }
 
+/* Unlike the builtin, it needs no call on old hosts, and vectorises. */
+static inline uint32_t count_ones(uint32_t bits)
+{
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    bits = (bits + (bits >> 4)) & 0x0f0f0f0f;
+    bits += bits >> 8;
+    return (bits + (bits >> 16)) & 0x3f;
+}
+
 static inline unsigned lane_count(uint32_t mask)
 {
-    return mask == ALL_LANES ? LANES : (unsigned)__builtin_popcount(mask);
+    return mask == ALL_LANES ? LANES : count_ones(mask);
 }
 
 /* A warp that may be waiting for someone soon gives way. */
@@ -270,6 +280,11 @@ _Noreturn void fault(struct warp *warp, const struct op *op, unsigned lane, CUre
                      const char *format, ...) __attribute__((format(printf, 5, 6)));
 
 /* access.c */
+
+static inline struct window *range_hint(struct worker *worker, const struct op *op)
+{
+    return &worker->hints[(uintptr_t)op / sizeof *op % RANGE_HINTS];
+}
 
 /* The window that holds an address of that space; its size is 0 if none does. */
 struct window window_at(struct warp *warp, const struct op *op, enum ptx_space space,

@@ -1,9 +1,6 @@
 /* Floating-point arithmetic that rounds, in all its forms, and the common forms of the rest. */
 #include "vgpu/engine/vector/vector.h"
 
-typedef uint32_t u32;
-typedef uint64_t u64;
-
 ALWAYS_INLINE u32 f32_result(float value)
 {
     return value != value ? F32_NAN : f32_bits(value);

@@ -1,11 +1,6 @@
 /* The common forms of integer, logical and moving instructions. */
 #include "vgpu/engine/vector/vector.h"
 
-typedef uint32_t u32;
-typedef uint64_t u64;
-typedef int32_t s32;
-typedef int64_t s64;
-
 /* Those whose low bits depend only on low bits serve 16-bit types too. */
 #define BOTH_SIZES(arity, name, expression)                                                        \
     arity(name##_32, u32, u32, expression) arity(name##_64, u64, u64, expression)
@@ -73,15 +68,6 @@ ALWAYS_INLINE u32 signed_quotient(s32 a, s32 b)
 {
     u32 size = quotient(a < 0 ? -(u32)a : (u32)a, b < 0 ? -(u32)b : (u32)b);
     return (a ^ b) < 0 ? -size : size;
-}
-
-ALWAYS_INLINE u32 count_ones(u32 bits)
-{
-    bits -= bits >> 1 & 0x55555555;
-    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
-    bits = (bits + (bits >> 4)) & 0x0f0f0f0f;
-    bits += bits >> 8;
-    return (bits + (bits >> 16)) & 0x3f;
 }
 
 /* Bit 4a + 2b + c of the table is the result for those inputs. */

@@ -2,16 +2,14 @@
  * at once. Anything else, errors included, goes to ops/memory.c. */
 #include "vgpu/engine/vector/vector.h"
 
-typedef uint32_t u32;
-typedef uint64_t u64;
+#define NEVER_INLINE __attribute__((noinline))
 
 /* A warp's addresses, as offsets that are all safe to read: lanes that are not active take the
  * first active lane's. */
 struct access {
     LANE_ARRAY(u32, offsets);
     char *host;
-    u32 size;         /* of the window */
-    bool consecutive; /* each lane's element follows the last one's */
+    u32 size; /* that may be read */
 };
 
 ALWAYS_INLINE bool find_window(struct warp *warp, const struct op *op, u64 address,
@@ -64,16 +62,13 @@ ALWAYS_INLINE bool check_access(struct warp *warp, const struct op *op, u32 mask
     }
 
     LANE_ARRAY(u32, bad);
-    LANE_ARRAY(u32, out_of_step);
+
     u32 last = (u32)window.size - bytes;
     EVERY_LANE(i)
-    {
-        bad[i] = offsets[i] | (last - offsets[i]) | -(offsets[i] & (bytes - 1));
-        out_of_step[i] = -(u32)(offsets[i] != first + i * bytes);
-    }
+    bad[i] = offsets[i] | (last - offsets[i]) | -(offsets[i] & (bytes - 1));
     access->host = window.host;
     access->size = (u32)window.size;
-    access->consecutive = !window.lane_stride && !mask_of(out_of_step);
+
     if (window.lane_stride) {
         EVERY_LANE(i)
         offsets[i] += i * window.lane_stride;
@@ -82,33 +77,107 @@ ALWAYS_INLINE bool check_access(struct warp *warp, const struct op *op, u32 mask
     return !mask_of(bad);
 }
 
+/* The commonest case, found with the least work: every lane is active, and takes the element after
+ * the last one's in the block's shared memory or in the range that the op used before. */
+ALWAYS_INLINE char *consecutive_elements(struct warp *warp, const struct op *op, u32 mask,
+                                         u32 bytes)
+{
+    struct block *block = warp->block;
+    struct window window;
+    u64 address;
+    if (mask != ALL_LANES)
+        return NULL;
+    if (op->in[0].width == WIDTH_32) {
+        const u32 *addresses = SOURCE(u32, 0);
+        address = addresses[0];
+        if (op->space != PTX_SPACE_SHARED ||
+            addresses[LANES - 1] - address != (LANES - 1) * bytes ||
+            LANES_WHERE(addresses[i] != (u32)address + i * bytes))
+            return NULL;
+        window = (struct window){.size = block->grid->shared_end, .host = block->shared};
+    } else {
+        const u64 *addresses = SOURCE(u64, 0);
+        address = addresses[0];
+        if (addresses[LANES - 1] - address != (LANES - 1) * bytes ||
+            (op->space != PTX_SPACE_GLOBAL && op->space != PTX_SPACE_GENERIC) ||
+            LANES_WHERE(addresses[i] != address + (u64)i * bytes))
+            return NULL;
+        window = *range_hint(block->worker, op);
+    }
+    address += (u64)op->displacement[0];
+    u64 offset = address - window.start;
+    bool inside = offset < window.size && window.size - offset >= LANES * bytes;
+    return inside && !(address & (bytes - 1)) ? window.host + offset : NULL;
+}
+
+#ifdef __AVX512F__
+/* Sixteen lanes mostly read within 128 bytes after the first of them, and then a permutation beats
+ * a gather. `size` bytes from `host` may be read. */
+ALWAYS_INLINE bool permute_words(u32 *values, const char *host, u64 size, const u32 *offsets,
+                                 u64 shift)
+{
+    u64 first = offsets[0] + shift;
+    __m512i distance =
+        _mm512_sub_epi32(_mm512_load_si512(offsets), _mm512_set1_epi32((int)offsets[0]));
+    if (first >= size || size - first < 4 || first % 4)
+        return false;
+    u64 words = (size - first) / 4 < 32 ? (size - first) / 4 : 32;
+    __m512i index = _mm512_ror_epi32(distance, 2); /* a misaligned one becomes huge */
+    if (_mm512_cmpge_epu32_mask(index, _mm512_set1_epi32((int)words)))
+        return false;
+    u32 readable = (u32)((UINT64_C(1) << words) - 1);
+    __m512i low = _mm512_maskz_loadu_epi32((__mmask16)readable, host + first);
+    __m512i high = _mm512_maskz_loadu_epi32((__mmask16)(readable >> 16), host + first + 64);
+    _mm512_store_si512(values, _mm512_permutex2var_epi32(low, index, high));
+    return true;
+}
+#else
+/* Sixteen lanes mostly read one word, or one each. */
+ALWAYS_INLINE bool permute_words(u32 *values, const char *host, u64 size, const u32 *offsets,
+                                 u64 shift)
+{
+    typedef u32 words __attribute__((vector_size(16), aligned(4)));
+    u64 first = offsets[0] + shift;
+    u32 step = offsets[1] - offsets[0];
+    words wrong = {0}, expected = offsets[0] + (words){0, step, 2 * step, 3 * step};
+    for (unsigned i = 0; i < 4; i++)
+        wrong |= ((const words *)offsets)[i] ^ (expected + 4 * i * step);
+    if (step & ~4U || first >= size || size - first < 15 * step + 4 || first % 4 ||
+        _mm_movemask_epi8((__m128i)(wrong == 0)) != 0xffff)
+        return false;
+    for (unsigned i = 0; i < 4; i++)
+        ((words *)values)[i] =
+            step ? ((const words *)(host + first))[i] : (words){0} + *(const u32 *)(host + first);
+    return true;
+}
+#endif
+
 /* Reads a word for each lane, `skip` bytes past its offset. */
 ALWAYS_INLINE void gather_words(u32 *values, const struct access *access, u32 skip)
 {
-    const char *host = access->host + skip;
-#ifdef __AVX512F__
-    /* Sixteen lanes mostly read within 128 bytes, and then a permutation beats a gather. */
-    for (unsigned half = 0; half < LANES; half += 16) {
-        __m512i offsets = _mm512_load_si512(access->offsets + half), result;
-        u32 first = access->offsets[half];
-        __m512i distance = _mm512_sub_epi32(offsets, _mm512_set1_epi32((int)first));
-        if (!_mm512_cmpge_epu32_mask(distance, _mm512_set1_epi32(128)) &&
-            first + skip + 128 <= access->size)
-            result = _mm512_permutex2var_epi32(_mm512_loadu_si512(host + first),
-                                               _mm512_srli_epi32(distance, 2),
-                                               _mm512_loadu_si512(host + first + 64));
-        else
-            result = _mm512_i32gather_epi32(offsets, host, 1);
-        _mm512_store_si512(values + half, result);
+    for (unsigned half = 0; half < LANES; half += LANES / 2) {
+        if (permute_words(values + half, access->host, access->size, access->offsets + half, skip))
+            continue;
+        for (unsigned i = half; i < half + LANES / 2; i++)
+            values[i] = *(const u32 *)(access->host + skip + access->offsets[i]);
     }
-#else
-    EVERY_LANE(i)
-    values[i] = *(const u32 *)(host + access->offsets[i]);
-#endif
 }
 
+/* Tiles in shared memory are read by rows or by broadcast, half a warp at a time. */
+ALWAYS_INLINE bool read_tile(struct warp *warp, const struct op *op, u32 *values)
+{
+    if (op->space != PTX_SPACE_SHARED || op->in[0].width != WIDTH_32)
+        return false;
+    const struct block *block = warp->block;
+    u64 size = block->grid->shared_end, shift = (u64)op->displacement[0];
+    return permute_words(values, block->shared, size, SOURCE(u32, 0), shift) &&
+           permute_words(values + LANES / 2, block->shared, size, SOURCE(u32, 0) + LANES / 2,
+                         shift);
+}
+
+/* Defines name_any for vectors and scattered lanes, and `name` for one element. */
 #define LOAD(name, stored, type)                                                                   \
-    static void name(struct warp *warp, const struct op *op, uint32_t mask)                        \
+    static NEVER_INLINE void name##_any(struct warp *warp, const struct op *op, uint32_t mask)     \
     {                                                                                              \
         struct access access;                                                                      \
         unsigned count = op->out_count;                                                            \
@@ -116,15 +185,10 @@ ALWAYS_INLINE void gather_words(u32 *values, const struct access *access, u32 sk
             run_load(warp, op, mask);                                                              \
             return;                                                                                \
         }                                                                                          \
-        if (op->polls)                                                                             \
-            note_poll(warp);                                                                       \
         for (unsigned k = 0; k < count; k++) {                                                     \
             LANE_ARRAY(type, values);                                                              \
             const char *host = access.host + k * sizeof(stored);                                   \
-            if (count == 1 && access.consecutive) {                                                \
-                EVERY_LANE(i)                                                                      \
-                values[i] = (type)((const stored *)(host + access.offsets[0]))[i];                 \
-            } else if (sizeof(stored) == 4 && sizeof(type) == 4) {                                 \
+            if (sizeof(stored) == 4 && sizeof(type) == 4) {                                        \
                 gather_words((u32 *)values, &access, k * sizeof(stored));                          \
             } else {                                                                               \
                 EVERY_LANE(i)                                                                      \
@@ -132,10 +196,27 @@ ALWAYS_INLINE void gather_words(u32 *values, const struct access *access, u32 sk
             }                                                                                      \
             commit(warp, op->out[k], mask, values, sizeof(type));                                  \
         }                                                                                          \
+    }                                                                                              \
+    static void name(struct warp *warp, const struct op *op, uint32_t mask)                        \
+    {                                                                                              \
+        LANE_ARRAY(type, values);                                                                  \
+        const stored *from;                                                                        \
+        if (op->polls)                                                                             \
+            note_poll(warp);                                                                       \
+        if (sizeof(stored) == 4 && sizeof(type) == 4 && read_tile(warp, op, (u32 *)values)) {      \
+            commit(warp, op->out[0], mask, values, sizeof(type));                                  \
+        } else if ((from =                                                                         \
+                        (const stored *)consecutive_elements(warp, op, mask, sizeof(stored)))) {   \
+            EVERY_LANE(i)                                                                          \
+            values[i] = (type)from[i];                                                             \
+            commit(warp, op->out[0], ALL_LANES, values, sizeof(type));                             \
+        } else {                                                                                   \
+            name##_any(warp, op, mask);                                                            \
+        }                                                                                          \
     }
 
 #define STORE(name, stored, type)                                                                  \
-    static void name(struct warp *warp, const struct op *op, uint32_t mask)                        \
+    static NEVER_INLINE void name##_any(struct warp *warp, const struct op *op, uint32_t mask)     \
     {                                                                                              \
         struct access access;                                                                      \
         unsigned count = op->in_count - 1U;                                                        \
@@ -145,17 +226,22 @@ ALWAYS_INLINE void gather_words(u32 *values, const struct access *access, u32 sk
         }                                                                                          \
         note_write(warp, op->space, read_lane(warp, op->in[0], first_lane(mask)));                 \
         for (unsigned k = 0; k < count; k++) {                                                     \
-            const type *restrict values = SOURCE(type, 1 + k);                                     \
+            const type *values = SOURCE(type, 1 + k);                                              \
             char *host = access.host + k * sizeof(stored);                                         \
-            if (count == 1 && access.consecutive) {                                                \
-                stored *restrict to = (stored *)(host + access.offsets[0]);                        \
-                EVERY_LANE(i)                                                                      \
-                to[i] = (stored)values[i];                                                         \
-                continue;                                                                          \
-            }                                                                                      \
             FOR_EACH_LANE(i, mask)                                                                 \
             *(stored *)(host + access.offsets[i]) = (stored)values[i];                             \
         }                                                                                          \
+    }                                                                                              \
+    static void name(struct warp *warp, const struct op *op, uint32_t mask)                        \
+    {                                                                                              \
+        stored *to = (stored *)consecutive_elements(warp, op, mask, sizeof(stored));               \
+        if (!to) {                                                                                 \
+            name##_any(warp, op, mask);                                                            \
+            return;                                                                                \
+        }                                                                                          \
+        const type *values = SOURCE(type, 1);                                                      \
+        _Pragma("GCC ivdep") EVERY_LANE(i) to[i] = (stored)values[i];                              \
+        note_write(warp, op->space, read_lane(warp, op->in[0], 0));                                \
     }
 
 LOAD(load_u8, uint8_t, u32)
@@ -195,11 +281,13 @@ LOAD_PARAMETER(load_parameter_64, u64, load_64)
 #define SINGLE "?" SPACES " " ORDER " " SCOPE " ?nc ?ca|cg|cs|lu|cv|wb|wt "
 #define SEVERAL "?" SPACES " ?nc ?ca|cs|lu|wb "
 #define LOADS(types, r, function)                                                                  \
-    WARP(LD, SINGLE types, r "=m", function), WARP(LD, SEVERAL "v2 " types, r r "=m", function),   \
-        WARP(LD, SEVERAL "v4 " types, r r r r "=m", function)
+    WARP(LD, SINGLE types, r "=m", function),                                                      \
+        WARP(LD, SEVERAL "v2 " types, r r "=m", function##_any),                                   \
+        WARP(LD, SEVERAL "v4 " types, r r r r "=m", function##_any)
 #define STORES(types, r, function)                                                                 \
-    WARP(ST, SINGLE types, "=m" r, function), WARP(ST, SEVERAL "v2 " types, "=m" r r, function),   \
-        WARP(ST, SEVERAL "v4 " types, "=m" r r r r, function)
+    WARP(ST, SINGLE types, "=m" r, function),                                                      \
+        WARP(ST, SEVERAL "v2 " types, "=m" r r, function##_any),                                   \
+        WARP(ST, SEVERAL "v4 " types, "=m" r r r r, function##_any)
 
 VECTOR_TABLE(vector_memory) = {
     WARP(LD, "param " ANY32, "i=m", load_parameter_32),

@@ -7,6 +7,11 @@
 
 #include "vgpu/engine/ops/ops.h"
 
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int32_t s32;
+typedef int64_t s64;
+
 #define PASTE(a, b) a##_##b
 #define WITH_LEVEL(name, level) PASTE(name, level)
 #define VECTOR_TABLE(name) const struct instruction WITH_LEVEL(name, VECTOR_LEVEL)[]
@@ -99,20 +104,33 @@ ALWAYS_INLINE uint32_t mask_of(const uint32_t *values)
 #define TERNARY(name, result, type, expression)                                                    \
     MAP(name, result, type, type, type, 1, 2, expression)
 
-/* Defines setp for values that are read as `stored` and compared as `type`. */
+/* A bit for each lane i in which the condition holds. */
+#define LANES_WHERE(condition)                                                                     \
+    __extension__({                                                                                \
+        LANE_ARRAY(uint32_t, holds);                                                               \
+        EVERY_LANE(i)                                                                              \
+        holds[i] = -(uint32_t)(condition);                                                         \
+        mask_of(holds);                                                                            \
+    })
+
+/* Defines setp for values that are read as `stored` and compared as `type`. A relation that holds
+ * for unordered values is the opposite of one that does not. */
 #define COMPARE(name, stored, type, prepare)                                                       \
     static void name(struct warp *warp, const struct op *op, uint32_t mask)                        \
     {                                                                                              \
-        const stored *all_a = SOURCE(stored, 0), *all_b = SOURCE(stored, 1);                       \
-        uint32_t unordered = -(uint32_t) !!(op->relation & RELATION_UNORDERED);                    \
-        uint32_t less = -(uint32_t) !!(op->relation & RELATION_LESS) ^ unordered;                  \
-        uint32_t equal = -(uint32_t) !!(op->relation & RELATION_EQUAL) ^ unordered;                \
-        uint32_t greater = -(uint32_t) !!(op->relation & RELATION_GREATER) ^ unordered;            \
-        LANE_ARRAY(uint32_t, results);                                                             \
+        LANE_ARRAY(type, a);                                                                       \
+        LANE_ARRAY(type, b);                                                                       \
         EVERY_LANE(i)                                                                              \
         {                                                                                          \
-            type a = (type)prepare(all_a[i]), b = (type)prepare(all_b[i]);                         \
-            results[i] = (a < b ? less : 0) | (a == b ? equal : 0) | (a > b ? greater : 0);        \
+            a[i] = (type)prepare(SOURCE(stored, 0)[i]);                                            \
+            b[i] = (type)prepare(SOURCE(stored, 1)[i]);                                            \
         }                                                                                          \
-        write_predicate(warp, op->out[0], mask, mask_of(results) ^ unordered);                     \
+        uint32_t opposite = -(uint32_t) !!(op->relation & RELATION_UNORDERED), lanes = 0;          \
+        if ((op->relation ^ opposite) & RELATION_LESS)                                             \
+            lanes |= LANES_WHERE(a[i] < b[i]);                                                     \
+        if ((op->relation ^ opposite) & RELATION_EQUAL)                                            \
+            lanes |= LANES_WHERE(a[i] == b[i]);                                                    \
+        if ((op->relation ^ opposite) & RELATION_GREATER)                                          \
+            lanes |= LANES_WHERE(a[i] > b[i]);                                                     \
+        write_predicate(warp, op->out[0], mask, lanes ^ opposite);                                 \
     }
