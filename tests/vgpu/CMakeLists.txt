@@ -17,7 +17,7 @@ function(vgpu_cases name)
     endif()
 endfunction()
 
-foreach(name driver graphs launches memory streams virtual_only)
+foreach(name driver graphs launches memory streams thrust virtual_only)
     vgpu_cases(${name} SOURCES ${name}.cu)
 endforeach()
 vgpu_cases(per_thread SOURCES streams.cu FLAGS -arch=sm_90 --default-stream=per-thread)

@@ -168,6 +168,22 @@ static void large_clusters_need_groups(void)
     EQUAL(launch_together(2 * 12 + 1, in_pairs), cudaErrorCooperativeLaunchTooLarge);
 }
 
+static void pairs_split_again_hold_large_clusters(void)
+{
+    CUgreenCtx green;
+    CUdevResource whole, parts[2];
+    unsigned one = 1;
+    int largest;
+    struct split *pairs = split_into_pairs();
+    OK(cuStreamGetGreenCtx(green_stream(pairs->parts + 1, pairs->count - 1), &green));
+    OK(cuGreenCtxGetDevResource(green, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    EQUAL(whole.sm.minSmPartitionSize, 2);
+    OK(cuDevSmResourceSplitByCount(&parts[0], &one, &whole, &parts[1],
+                                   CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, 2));
+    OK(launch_cluster(8, green_stream(parts, 2), &largest));
+    EQUAL(largest, 8);
+}
+
 static void graph_keeps_the_sms_it_was_captured_with(void)
 {
     CUstream streams[] = {green_stream(split_into_pairs()->parts, 1), new_stream()};
@@ -240,6 +256,7 @@ static void copies_and_memsets_occupy_their_contexts_sms(void)
 MAIN(CASE(limits_are_enforced, ANY_GPU), CASE(best_block_size_fills_the_card, ANY_GPU),
      CASE(cooperative_grid_must_fit, ANY_GPU), CASE(pairs_partition_the_card, ANY_GPU),
      CASE(only_parts_of_one_split_join, ANY_GPU), CASE(large_clusters_need_groups, ANY_GPU),
+     CASE(pairs_split_again_hold_large_clusters, ANY_GPU),
      CASE(graph_keeps_the_sms_it_was_captured_with, ANY_GPU),
      CASE(green_context_holds_the_primary_one, ANY_GPU),
      CASE(copies_and_memsets_occupy_their_contexts_sms, VIRTUAL_ONLY))

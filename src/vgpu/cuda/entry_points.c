@@ -60,18 +60,29 @@ CUresult cuGetProcAddress(const char *symbol, void **pfn, int cudaVersion, cuuin
     return *pfn ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-/* Only NVIDIA's own runtime asks for these private tables, and it cannot work without them. */
-CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
+static bool is_named(const char *path, const char *prefix)
+{
+    return strncmp(basename(path), prefix, strlen(prefix)) == 0;
+}
+
+/* NVIDIA's own runtime cannot work without these private tables. Its compilers ask for them too,
+ * but only to find a cache. */
+CUresult cuGetExportTable(const void **table, const CUuuid *id)
 {
     static atomic_flag told = ATOMIC_FLAG_INIT;
-    REQUIRE(ppExportTable && pExportTableId);
-    *ppExportTable = NULL;
-    Dl_info caller = {.dli_fname = "this program"};
-    dladdr(__builtin_return_address(0), &caller);
-    if (!atomic_flag_test_and_set(&told))
-        log_message("%s contains NVIDIA's CUDA runtime, which cannot run on the virtual GPU; "
-                    "build it with nvcc -cudart shared",
-                    caller.dli_fname);
+    REQUIRE(table && id);
+    *table = NULL;
+    Dl_info found = {.dli_fname = "this program"};
+    dladdr(__builtin_return_address(0), &found);
+    const char *caller = found.dli_fname;
+    if (is_named(caller, "libnvrtc") || is_named(caller, "libnvJitLink") ||
+        atomic_flag_test_and_set(&told))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (is_named(caller, "libcu") || is_named(caller, "libnccl"))
+        return unsupported(caller);
+    log_message("%s contains NVIDIA's CUDA runtime, which cannot run on the virtual GPU; build it "
+                "with nvcc -cudart shared",
+                caller);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 

@@ -1,12 +1,15 @@
 /* Green contexts: splitting a card's SMs, and contexts that run on some of the parts.
  *
- * As on Hopper, SMs come in pairs, and four pairs that are not neighbours make a group that can run
- * large clusters. A split hands them out group by group, so its parts are not in SM order. */
+ * As on Hopper, SMs come in pairs, four pairs that are not neighbours make a group, and two groups
+ * make a processing cluster (GPC). A split hands them out group by group, so its parts are not in
+ * SM order. A context runs the largest cluster that any one of its parts could hold within a GPC.
+ */
 #include "vgpu/cuda/stream.h"
 
 enum {
     PAIR = 2,
-    GROUP = 8
+    GROUP = 8,
+    GPC = 16
 };
 
 /* What a CUdevResource keeps in its padding. */
@@ -14,18 +17,20 @@ struct share {
     struct smset sms;
     uint64_t split; /* the one that it came from, or 0 */
     CUdevice ordinal;
-    unsigned largest_cluster;
+    unsigned unit; /* of a further split */
 };
 _Static_assert(sizeof(struct share) <= sizeof((CUdevResource){0}._internal_padding), "");
 
 struct CUdevResourceDesc_st {
     struct object object;
     struct share share;
+    unsigned largest_cluster;
 };
 
 struct CUgreenCtx_st {
     struct object object;
     CUcontext context;
+    unsigned unit;
 };
 
 static const struct object_type descriptor_type = {sizeof(struct CUdevResourceDesc_st), NULL};
@@ -34,10 +39,10 @@ static const struct object_type green_type = {sizeof(struct CUgreenCtx_st), NULL
 static CUdevResource resource_of(const struct share *share)
 {
     unsigned count = smset_count(&share->sms);
-    unsigned unit = share->largest_cluster > PAIR ? GROUP : PAIR;
     if (count == 0)
         return (CUdevResource){.type = CU_DEV_RESOURCE_TYPE_INVALID};
-    CUdevResource resource = {.type = CU_DEV_RESOURCE_TYPE_SM, .sm = {count, unit, unit}};
+    CUdevResource resource = {.type = CU_DEV_RESOURCE_TYPE_SM,
+                              .sm = {count, share->unit, share->unit}};
     memcpy(resource._internal_padding, share, sizeof *share);
     return resource;
 }
@@ -64,8 +69,7 @@ CUresult cuDeviceGetDevResource(CUdevice ordinal, CUdevResource *resource, CUdev
 {
     struct device *device;
     TRY(device_get(ordinal, &device));
-    struct share share = {smset_first(device->config.sm_count), 0, ordinal,
-                          VGPU_BLOCKS_PER_CLUSTER};
+    struct share share = {smset_first(device->config.sm_count), 0, ordinal, GROUP};
     return describe(&share, resource, type);
 }
 
@@ -73,7 +77,8 @@ CUresult cuCtxGetDevResource(CUcontext context, CUdevResource *resource, CUdevRe
 {
     ENTER();
     TRY(context_find(context, &context));
-    struct share share = {context->sms, 0, context->device->ordinal, context->largest_cluster};
+    struct share share = {context->sms, 0, context->device->ordinal,
+                          context->green ? context->green->unit : GROUP};
     return describe(&share, resource, type);
 }
 
@@ -116,12 +121,10 @@ CUresult cuDevSmResourceSplitByCount(CUdevResource *parts, unsigned *count,
     if (rest.split || least > input->sm.smCount)
         return CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION;
 
-    bool pairs =
-        flags == CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING || rest.largest_cluster == PAIR;
-    unsigned unit = pairs ? PAIR : GROUP;
-    unsigned size = least ? (least + unit - 1) / unit * unit : unit;
+    if (flags == CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING)
+        rest.unit = PAIR;
+    unsigned size = roundup(MAX(least, 1), rest.unit);
     rest.split = ++last_split;
-    rest.largest_cluster = unit;
     struct share part = rest;
     unsigned made = 0;
     for (; (!parts || made < *count) && take_part(&rest, size, device->config.sm_count, &part);
@@ -129,11 +132,19 @@ CUresult cuDevSmResourceSplitByCount(CUdevResource *parts, unsigned *count,
         if (parts)
             parts[made] = resource_of(&part);
     *count = made;
-    if (smset_count(&rest.sms) < GROUP)
-        rest.largest_cluster = PAIR;
     if (remainder)
         *remainder = resource_of(&rest);
     return CUDA_SUCCESS;
+}
+
+static unsigned largest_cluster_in(const struct smset *sms, unsigned sm_count)
+{
+    unsigned largest = 0;
+    for (unsigned place = 0, in_gpc = 0; place < sm_count; place++) {
+        in_gpc = (place % GPC ? in_gpc : 0) + smset_has(sms, sm_at(place, sm_count));
+        largest = MAX(largest, in_gpc);
+    }
+    return largest;
 }
 
 CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *descriptor, CUdevResource *resources,
@@ -142,18 +153,21 @@ CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *descriptor, CUdevResource 
     ENTER();
     REQUIRE(descriptor && resources && count);
     struct share joined;
+    struct device *device;
     TRY(read_share(&resources[0], &joined));
+    TRY(device_get(joined.ordinal, &device));
+    unsigned largest = largest_cluster_in(&joined.sms, device->config.sm_count);
     for (unsigned i = 1; i < count; i++) {
         struct share share;
         TRY(read_share(&resources[i], &share));
         if (!share.split || share.split != joined.split || smset_overlaps(&share.sms, &joined.sms))
             return CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION;
         joined.sms = smset_union(&joined.sms, &share.sms);
-        if (share.largest_cluster > joined.largest_cluster)
-            joined.largest_cluster = share.largest_cluster;
+        largest = MAX(largest, largest_cluster_in(&share.sms, device->config.sm_count));
     }
     REQUIRE_MEMORY(*descriptor = object_create(&descriptor_type, NULL));
     (*descriptor)->share = joined;
+    (*descriptor)->largest_cluster = largest;
     return CUDA_SUCCESS;
 }
 
@@ -170,10 +184,11 @@ CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc descriptor, CUdev
     TRY(cuDevicePrimaryCtxRetain(&context->full, ordinal));
     REQUIRE_MEMORY(*green = object_create(&green_type, &context->full->greens));
     (*green)->context = context;
+    (*green)->unit = descriptor->share.unit;
     context->green = *green;
     context->device = context->full->device;
     context->sms = descriptor->share.sms;
-    context->largest_cluster = descriptor->share.largest_cluster;
+    context->largest_cluster = descriptor->largest_cluster;
     context->active = true;
     return CUDA_SUCCESS;
 }
