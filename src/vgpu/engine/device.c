@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/platform/x86.h>
 #include <time.h>
 
 #include "vgpu/engine/device.h"
@@ -180,13 +181,16 @@ static void start_workers(struct vgpu_device *device)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+/* The C library's view of the CPU, which GLIBC_TUNABLES can narrow. */
 static enum vgpu_vectors host_vectors(void)
 {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-        !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2"))
+    if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(FMA) || !CPU_FEATURE_ACTIVE(F16C) ||
+        !CPU_FEATURE_ACTIVE(BMI1) || !CPU_FEATURE_ACTIVE(BMI2) || !CPU_FEATURE_ACTIVE(LZCNT) ||
+        !CPU_FEATURE_ACTIVE(MOVBE))
         return VGPU_VECTORS_SSE2;
-    bool wide = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512cd");
+    bool wide = CPU_FEATURE_ACTIVE(AVX512F) && CPU_FEATURE_ACTIVE(AVX512BW) &&
+                CPU_FEATURE_ACTIVE(AVX512DQ) && CPU_FEATURE_ACTIVE(AVX512VL) &&
+                CPU_FEATURE_ACTIVE(AVX512CD);
     return wide ? VGPU_VECTORS_AVX512 : VGPU_VECTORS_AVX2;
 }
 

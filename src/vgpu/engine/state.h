@@ -86,6 +86,7 @@ struct warp {
     uint32_t carry;
     int32_t budget;  /* instructions until the next warp's turn */
     bool polled;     /* it may be waiting for someone */
+    bool gave_way;   /* it surely is */
     bool at_barrier; /* all of it, and counted there */
     unsigned index;
     unsigned slices_diverged;

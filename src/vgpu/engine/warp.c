@@ -108,7 +108,8 @@ void warp_park(struct warp *warp, const struct op *pc, uint32_t mask, enum split
         bool alike = split->state == state || (is_runnable(state) && is_runnable(split->state));
         if (split->pc == pc && alike && same_frame(&split->frame, frame)) {
             split->mask |= mask;
-            split->state = state;
+            if (state == SPLIT_YIELDED)
+                split->state = state;
             return;
         }
     }
@@ -119,7 +120,7 @@ void warp_give_way(struct warp *warp, const struct op *pc, uint32_t mask)
 {
     warp->current.mask &= ~mask;
     warp_park(warp, pc, mask, SPLIT_YIELDED, &warp->current.frame);
-    warp->polled = true;
+    warp->polled = warp->gave_way = true;
     warp->budget = warp->budget < 0 ? warp->budget : 0;
 }
 
@@ -172,18 +173,20 @@ static void park_current(struct warp *warp, enum split_state state)
     current->mask = 0;
 }
 
-/* Joins the splits that the current one has reached, and waits for those that it has passed. */
+/* Joins the splits that the current one has reached, and waits for those that it has passed.
+ * Lanes that join a split that has yielded yield too, or a spin could starve the rest. */
 static void reconverge(struct warp *warp)
 {
     struct split *current = &warp->current;
     for (unsigned i = 0; i < warp->parked_count; i++) {
         struct split *split = &warp->parked[i];
-        if (split->pc == current->pc && is_runnable(split->state) &&
-            same_frame(&split->frame, &current->frame)) {
+        bool reached = split->pc == current->pc && same_frame(&split->frame, &current->frame);
+        if (reached && split->state == SPLIT_READY) {
             current->mask |= split->mask;
             *split = warp->parked[--warp->parked_count];
             i--;
-        } else if (split->state == SPLIT_READY && is_behind(split, current)) {
+        } else if (reached ? split->state == SPLIT_YIELDED
+                           : split->state == SPLIT_READY && is_behind(split, current)) {
             park_current(warp, SPLIT_READY);
             return;
         }
@@ -260,12 +263,12 @@ static void end_slice(struct warp *warp)
 unsigned warp_run(struct warp *warp)
 {
     warp->budget = SLICE;
-    warp->polled = false;
+    warp->polled = warp->gave_way = false;
     while (warp->current.mask || (warp->parked_count && resume(warp))) {
         const struct op *op = run_stretch(warp);
         if (warp->budget <= 0) {
             bool looped = (uintptr_t)warp->current.pc <= (uintptr_t)op && op->flow == FLOW_BRANCH;
-            if (looped || warp->budget < -OVERDRAFT || (warp->polled && !warp->current.mask)) {
+            if (looped || warp->gave_way || (warp->budget < -OVERDRAFT && warp->current.mask)) {
                 end_slice(warp);
                 break;
             }

@@ -2,7 +2,7 @@
 #include "vgpu/engine/ops/ops.h"
 
 enum operation {
-    ADD,
+    ADD = ATOMIC_ADD,
     ADD_FLOAT,
     EXTREME,
     INCREMENT,
@@ -108,7 +108,7 @@ static bool update_lane(struct warp *warp, const struct op *op, unsigned lane)
     return changed;
 }
 
-static void run_atomic(struct warp *warp, const struct op *op, uint32_t mask)
+void run_atomic(struct warp *warp, const struct op *op, uint32_t mask)
 {
     if (op->in_count <= op->form->vector)
         run_unsupported(warp, op, mask);
@@ -120,10 +120,9 @@ static void run_atomic(struct warp *warp, const struct op *op, uint32_t mask)
         note_poll(warp);
 }
 
-#define WHERE "?global|" SHARED " " ORDER " " SCOPE " "
 #define BOTH(words, operation)                                                                     \
-    WARP(ATOM, WHERE words, "x*=mx*", run_atomic, .variant = operation),                           \
-        WARP(RED, WHERE words, "=mx*", run_atomic, .variant = operation)
+    WARP(ATOM, ATOMIC words, "x*=mx*", run_atomic, .variant = operation),                          \
+        WARP(RED, ATOMIC words, "=mx*", run_atomic, .variant = operation)
 
 const struct instruction atomic_instructions[] = {
     BOTH("add " INT32 "|" INT64, ADD),
@@ -134,7 +133,7 @@ const struct instruction atomic_instructions[] = {
     BOTH("and b32|b64", AND),
     BOTH("or b32|b64", OR),
     BOTH("xor b32|b64", XOR),
-    WARP(ATOM, WHERE "exch b32|b64", "x=mx", run_atomic, .variant = EXCHANGE),
-    WARP(ATOM, WHERE "cas " BITS, "x=mxx", run_atomic, .variant = COMPARE_AND_SWAP),
+    WARP(ATOM, ATOMIC "exch b32|b64", "x=mx", run_atomic, .variant = EXCHANGE),
+    WARP(ATOM, ATOMIC "cas " BITS, "x=mxx", run_atomic, .variant = COMPARE_AND_SWAP),
     {0},
 };

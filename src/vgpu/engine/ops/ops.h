@@ -34,6 +34,7 @@
 #define SPACES "global|local|const|param|param::entry|param::func|" SHARED
 #define SCOPE "?cta|cluster|gpu|sys"
 #define ORDER "?weak|relaxed|acquire|release|acq_rel|volatile"
+#define ATOMIC "?global|" SHARED " " ORDER " " SCOPE " "
 
 extern const struct instruction control_instructions[], barrier_instructions[],
     memory_instructions[], integer_instructions[], bit_instructions[], float_instructions[],
@@ -48,7 +49,10 @@ extern const struct instruction VECTOR_TABLES(vector_integer), VECTOR_TABLES(vec
 warp_function run_lanes; /* calls op->lane */
 warp_function run_nothing, run_unsupported, run_special;
 warp_function run_call, run_return, run_indexed_branch;
-warp_function run_load, run_store;
+warp_function run_load, run_store, run_atomic;
+enum {
+    ATOMIC_ADD
+}; /* run_atomic's variant for integers */
 
 /* Runs a call of a function that the driver would supply. Faults if it knows none by that name. */
 void run_builtin(struct warp *warp, const struct op *op, uint32_t mask, const char *name);

@@ -129,8 +129,8 @@ UNARY(f32_to_f16, u32, float, narrow(a, FORMAT_F16))
 UNARY(f32_to_bf16, u32, float, narrow(a, FORMAT_BF16))
 
 #define FLUSHED(value) flushed(op, value)
-COMPARE(compare_f32, float, float, FLUSHED)
-COMPARE(compare_f64, double, double, )
+COMPARE(compare_f32, float, float, ps, FLUSHED)
+COMPARE(compare_f64, double, double, pd, )
 /* clang-format on */
 
 /* Every operation on halves is a * b + c, whose product a double holds exactly. */

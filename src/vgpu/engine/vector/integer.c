@@ -107,12 +107,12 @@ BINARY(join_32, u64, u32, a | (u64)b << 32)
 UNARY(to_generic, u64, u64, a + window_of(op->form->space))
 UNARY(from_generic, u64, u64, a - window_of(op->form->space))
 
-COMPARE(compare_u16, u32, uint16_t, )
-COMPARE(compare_s16, u32, int16_t, )
-COMPARE(compare_u32, u32, u32, )
-COMPARE(compare_s32, u32, s32, )
-COMPARE(compare_u64, u64, u64, )
-COMPARE(compare_s64, u64, s64, )
+COMPARE(compare_u16, u32, u32, epu32, (uint16_t))
+COMPARE(compare_s16, u32, s32, epi32, (int16_t))
+COMPARE(compare_u32, u32, u32, epu32, )
+COMPARE(compare_s32, u32, s32, epi32, )
+COMPARE(compare_u64, u64, u64, epu64, )
+COMPARE(compare_s64, u64, s64, epi64, )
 /* clang-format on */
 
 #define SPLIT(name, type)                                                                          \

@@ -78,20 +78,34 @@ static struct place place_of(const struct fragment *fragment, unsigned index, un
     return (struct place){place.column, place.row};
 }
 
+static unsigned position_of(const struct fragment *fragment, unsigned index, unsigned part,
+                            unsigned lane)
+{
+    struct place place = place_of(fragment, index, part, lane);
+    return place.row * fragment->columns + place.column;
+}
+
+/* How far each lane's elements are from lane 0's, which is the same for all of them. */
+static void find_distances(const struct fragment *fragment, unsigned *distances)
+{
+    unsigned small = position_of(fragment, 0, 0, 1), large = position_of(fragment, 0, 0, 4);
+    EVERY_LANE(lane)
+    distances[lane] = lane / 4 * large + lane % 4 * small;
+}
+
 /* Between registers and a matrix of raw elements, row by row. */
 static void unpack(const struct warp *warp, const struct fragment *fragment, uint64_t *matrix)
 {
+    unsigned distances[LANES];
+    uint64_t kept = low_bits(UINT64_MAX, fragment->bits);
+    find_distances(fragment, distances);
     for (unsigned index = 0; index < fragment->count; index++) {
+        struct operand source = fragment->registers[index];
         for (unsigned part = 0; part < fragment->per_register; part++) {
-            struct place origin = place_of(fragment, index, part, 0);
-            uint64_t *start = matrix + origin.row * fragment->columns + origin.column;
-            struct place across = place_of(fragment, 0, 0, 1), down = place_of(fragment, 0, 0, 4);
-            unsigned small = across.row * fragment->columns + across.column;
-            unsigned large = down.row * fragment->columns + down.column;
+            uint64_t *start = matrix + position_of(fragment, index, part, 0);
+            unsigned shift = part * fragment->bits;
             EVERY_LANE(lane)
-            start[lane / 4 * large + lane % 4 * small] =
-                low_bits(read_lane(warp, fragment->registers[index], lane) >> part * fragment->bits,
-                         fragment->bits);
+            start[distances[lane]] = read_lane(warp, source, lane) >> shift & kept;
         }
     }
 }
@@ -100,15 +114,19 @@ static void unpack(const struct warp *warp, const struct fragment *fragment, uin
 static void pack(struct warp *warp, const struct fragment *fragment, unsigned registers,
                  const uint64_t *matrix)
 {
-    for (unsigned index = 0; index < registers; index++) {
-        EVERY_LANE(lane)
-        {
-            uint64_t value = 0;
-            for (unsigned part = 0; part < fragment->per_register; part++) {
-                struct place at = place_of(fragment, index % fragment->count, part, lane);
-                value |= matrix[at.row * fragment->columns + at.column] << part * fragment->bits;
-            }
-            write_lane(warp, fragment->registers[index], lane, value);
+    unsigned distances[LANES];
+    find_distances(fragment, distances);
+    for (unsigned index = 0; index < fragment->count; index++) {
+        uint64_t values[LANES] = {0};
+        for (unsigned part = 0; part < fragment->per_register; part++) {
+            const uint64_t *start = matrix + position_of(fragment, index, part, 0);
+            EVERY_LANE(lane)
+            values[lane] |= start[distances[lane]] << part * fragment->bits;
+        }
+        for (unsigned copy = index; copy < registers; copy += fragment->count) {
+            struct operand target = fragment->registers[copy];
+            EVERY_LANE(lane)
+            write_lane(warp, target, lane, values[lane]);
         }
     }
 }
@@ -148,57 +166,74 @@ static void multiply_doubles(const struct ptx_form *form, struct product *produc
 }
 
 /* The values, and for each the power of two that its exponent field stands for. */
-static void decode(const struct fragment *fragment, const uint64_t *raw, double *values,
-                   double *scales)
+static void decode(const struct fragment *fragment, const uint64_t *restrict raw,
+                   double *restrict values, double *restrict scales)
 {
-    struct format format = format_of(fragment->type);
+    const struct format format = format_of(fragment->type);
     unsigned dropped = fragment->bits - format.bits; /* tf32 ignores its low bits */
+    size_t count = fragment->rows * fragment->columns;
     double least = widen(UINT64_C(1) << format.fraction_bits, format);
-    for (unsigned i = 0; i < fragment->rows * fragment->columns; i++) {
+    for (size_t i = 0; i < count; i++) {
         values[i] = widen(raw[i] >> dropped, format);
         double scale = f64_of(f64_bits(values[i]) & F64_INFINITY);
-        scales[i] = scale == 0 || scale > least ? scale : least;
+        scales[i] = (scale > 0) & (scale < least) ? least : scale;
     }
 }
 
+struct decoded {
+    double values[16 * MAX_SIDE], scales[16 * MAX_SIDE];
+};
+
 /* As the card does: the products and the addend are aligned to the largest exponent among them,
- * cut to 25 bits after the point, and added exactly. */
+ * cut to 25 bits after the point, and added exactly. This takes one row's sums. */
+ALWAYS_INLINE void sum_row(const struct decoded *a, const struct decoded *b, struct decoded *c,
+                           size_t row, size_t n, size_t depth)
+{
+    double top[MAX_SIDE], unit[MAX_SIDE], sum[MAX_SIDE];
+    for (size_t j = 0; j < n; j++)
+        top[j] = c->scales[row * n + j];
+    for (size_t k = 0; k < depth; k++) {
+#pragma GCC unroll 1
+        for (size_t j = 0; j < n; j++) {
+            double scale = a->scales[row * depth + k] * b->scales[k * n + j];
+            top[j] = scale > top[j] ? scale : top[j];
+        }
+    }
+#pragma GCC unroll 1
+    for (size_t j = 0; j < n; j++) {
+        unit[j] = 0x1p25 / ((top[j] > 0) & (top[j] < INFINITY) ? top[j] : 1);
+        sum[j] = trunc(c->values[row * n + j] * unit[j]);
+    }
+    for (size_t k = 0; k < depth; k++) {
+#pragma GCC unroll 1
+        for (size_t j = 0; j < n; j++)
+            sum[j] += trunc(a->values[row * depth + k] * b->values[k * n + j] * unit[j]);
+    }
+    for (size_t j = 0; j < n; j++)
+        c->values[row * n + j] = sum[j] / unit[j];
+}
+
 static void multiply_floats(const struct ptx_form *form, struct product *product)
 {
-    enum {
-        SIZE = 16 * MAX_SIDE,
-        WIDTH = 8
-    };
-    double a[SIZE], a_scale[SIZE], b[SIZE], b_scale[SIZE], c[MAX_PRODUCT], c_scale[MAX_PRODUCT];
-    decode(&product->a, product->left, a, a_scale);
-    decode(&product->b, product->right, b, b_scale);
-    decode(&product->c, product->sums, c, c_scale);
-    for (unsigned at = 0; at < form->m * form->n; at += WIDTH) {
-        unsigned row = at / form->n * form->k, column = at % form->n;
-        double top[WIDTH], unit[WIDTH], sum[WIDTH];
-        memcpy(top, c_scale + at, sizeof top);
-        for (unsigned k = 0; k < form->k; k++) {
-            for (unsigned j = 0; j < WIDTH; j++) {
-                double scale = a_scale[row + k] * b_scale[k * form->n + column + j];
-                top[j] = scale > top[j] ? scale : top[j];
-            }
-        }
-        for (unsigned j = 0; j < WIDTH; j++) {
-            unit[j] = top[j] > 0 && top[j] < INFINITY ? 0x1p25 / top[j] : 1;
-            sum[j] = 0 + trunc(c[at + j] * unit[j]);
-        }
-        for (unsigned k = 0; k < form->k; k++) {
-            for (unsigned j = 0; j < WIDTH; j++)
-                sum[j] += trunc(a[row + k] * b[k * form->n + column + j] * unit[j]);
-        }
-        for (unsigned j = 0; j < WIDTH; j++)
-            product->sums[at + j] = f64_bits(sum[j] / unit[j]);
+    struct decoded a, b, c;
+    decode(&product->a, product->left, a.values, a.scales);
+    decode(&product->b, product->right, b.values, b.scales);
+    decode(&product->c, product->sums, c.values, c.scales);
+    for (size_t row = 0; row < form->m; row++) {
+        if (form->n == 8) /* lets the compiler keep the sums in registers */
+            sum_row(&a, &b, &c, row, 8, form->k);
+        else if (form->n == 16)
+            sum_row(&a, &b, &c, row, 16, form->k);
+        else
+            sum_row(&a, &b, &c, row, MAX_SIDE, form->k);
     }
-    struct format format = format_of(product->d.type);
+    /* An f32 is cut short, but overflows to infinity. No result is -0. */
+    const struct format format = format_of(product->d.type);
+    size_t count = form->m * form->n;
     unsigned mode = product->d.type == PTX_F32 ? _MM_ROUND_TOWARD_ZERO : _MM_ROUND_NEAREST;
     unsigned before = set_rounding(mode);
-    for (unsigned i = 0; i < form->m * form->n; i++) {
-        double sum = f64_of(product->sums[i]);
+    for (size_t i = 0; i < count; i++) {
+        double sum = c.values[i];
         uint64_t bits = narrow(fabs(sum) >= 0x1p128 ? sum * INFINITY : sum, format);
         product->sums[i] = bits == sign_bit(format) ? 0 : bits;
     }
@@ -249,6 +284,17 @@ static void run_multiply(struct warp *warp, const struct op *op, uint32_t mask)
     pack(warp, &product.d, product.d.count, product.sums);
 }
 
+ALWAYS_INLINE void move_element(uint64_t *element, void *memory, unsigned size, bool stores)
+{
+    if (stores)
+        memcpy(memory, element, size);
+    else
+        *element = size == 1   ? *(uint8_t *)memory
+                   : size == 2 ? *(uint16_t *)memory
+                   : size == 4 ? *(u32 *)memory
+                               : *(u64 *)memory;
+}
+
 /* wmma.load and wmma.store. A stride, if there is one, is the last source. */
 static void run_transfer(struct warp *warp, const struct op *op, uint32_t mask)
 {
@@ -264,16 +310,20 @@ static void run_transfer(struct warp *warp, const struct op *op, uint32_t mask)
     uint64_t stride = by_columns ? fragment.rows : fragment.columns;
     if (extra)
         stride = (uint32_t)read_lane(warp, op->in[op->in_count - 1], lane);
-    uint64_t matrix[16 * MAX_SIDE] = {0}, base = lane_address(warp, op, 0, lane);
+    uint64_t matrix[16 * MAX_SIDE], base = lane_address(warp, op, 0, lane);
     if (stores) {
         unpack(warp, &fragment, matrix);
         note_write(warp, op->space, base);
     }
-    for (unsigned i = 0; i < fragment.rows * fragment.columns; i++) {
-        uint64_t row = i / fragment.columns, column = i % fragment.columns;
-        uint64_t element = by_columns ? column * stride + row : row * stride + column;
-        void *place = locate(warp, op, lane, op->space, base + element * size, size);
-        memcpy(stores ? place : &matrix[i], stores ? &matrix[i] : place, size);
+    unsigned length = by_columns ? fragment.rows : fragment.columns;
+    for (unsigned line = 0; line < fragment.rows * fragment.columns / length; line++) {
+        uint64_t address = base + line * stride * size;
+        char *first = locate(warp, op, lane, op->space, address, size);
+        locate(warp, op, lane, op->space, address + (length - 1) * size, size);
+        uint64_t *elements = by_columns ? matrix + line : matrix + line * length;
+        for (unsigned i = 0; i < length; i++)
+            move_element(&elements[by_columns ? i * fragment.columns : i], first + i * size, size,
+                         stores);
     }
     if (!stores)
         pack(warp, &fragment, registers, matrix);

@@ -110,6 +110,13 @@ ALWAYS_INLINE char *consecutive_elements(struct warp *warp, const struct op *op,
     return inside && !(address & (bytes - 1)) ? window.host + offset : NULL;
 }
 
+/* The warps that follow will probably want what follows. */
+ALWAYS_INLINE void prefetch_next(const void *elements, size_t bytes)
+{
+    for (size_t at = 0; at < LANES * bytes; at += 64)
+        __builtin_prefetch((const void *)((uintptr_t)elements + 3 * LANES * bytes + at));
+}
+
 #ifdef __AVX512F__
 /* Sixteen lanes mostly read within 128 bytes after the first of them, and then a permutation beats
  * a gather. `size` bytes from `host` may be read. */
@@ -210,6 +217,7 @@ ALWAYS_INLINE bool read_tile(struct warp *warp, const struct op *op, u32 *values
             EVERY_LANE(i)                                                                          \
             values[i] = (type)from[i];                                                             \
             commit(warp, op->out[0], ALL_LANES, values, sizeof(type));                             \
+            prefetch_next(from, sizeof(stored));                                                   \
         } else {                                                                                   \
             name##_any(warp, op, mask);                                                            \
         }                                                                                          \
@@ -256,6 +264,34 @@ STORE(store_8, uint8_t, u32)
 STORE(store_16, uint16_t, u32)
 STORE(store_32, u32, u32)
 STORE(store_64, u64, u64)
+
+/* Counters and histograms. Shared memory needs no atomics when one host thread has it to itself. */
+static void add_atomically(struct warp *warp, const struct op *op, uint32_t mask)
+{
+    struct access access;
+    if (!check_access(warp, op, mask, sizeof(u32), &access)) {
+        run_atomic(warp, op, mask);
+        return;
+    }
+    const u32 *amounts = SOURCE(u32, 1);
+    u64 address = read_lane(warp, op->in[0], first_lane(mask));
+    bool alone = is_private(warp, op->space, address);
+    if (mask & LANES_WHERE(amounts[i] != 0))
+        note_write(warp, op->space, address);
+    else
+        note_poll(warp);
+    LANE_ARRAY(u32, old) = {0};
+    FOR_EACH_LANE(i, mask)
+    {
+        u32 *place = (u32 *)(access.host + access.offsets[i]);
+        if (alone)
+            *place = (old[i] = *place) + amounts[i];
+        else
+            old[i] = __atomic_fetch_add(place, amounts[i], __ATOMIC_SEQ_CST);
+    }
+    if (op->out_count)
+        commit(warp, op->out[0], mask, old, sizeof(u32));
+}
 
 /* A kernel's parameter is mostly named outright, and so is the same for every lane. */
 #define LOAD_PARAMETER(name, type, otherwise)                                                      \
@@ -304,5 +340,7 @@ VECTOR_TABLE(vector_memory) = {
     STORES(ANY64, "l", store_64),
     STORES("b8|u8|s8", "i", store_8),
     STORES(ANY16, "i", store_16),
+    WARP(ATOM, ATOMIC "add " INT32, "i=mi", add_atomically, .variant = ATOMIC_ADD),
+    WARP(RED, ATOMIC "add " INT32, "=mi", add_atomically, .variant = ATOMIC_ADD),
     {0},
 };

@@ -113,9 +113,31 @@ ALWAYS_INLINE uint32_t mask_of(const uint32_t *values)
         mask_of(holds);                                                                            \
     })
 
+/* The lanes in which a < b, and a == b. `kind` is the arrays' suffix in AVX-512's intrinsics. */
+#ifdef __AVX512F__
+#define COMPARE_ARRAYS(function, a, b)                                                             \
+    __extension__({                                                                                \
+        typedef __typeof__((a)[0]) element;                                                        \
+        typedef __typeof__(_Generic((element)0, float                                              \
+                                    : (__m512){0}, double                                          \
+                                    : (__m512d){0}, default                                        \
+                                    : (__m512i){0})) vector;                                       \
+        uint32_t found = 0;                                                                        \
+        for (unsigned i = 0; i < sizeof(a) / 64; i++)                                              \
+            found |= (uint32_t)function(((vector *)(a))[i], ((vector *)(b))[i])                    \
+                     << i * (64 / sizeof(element));                                                \
+        found;                                                                                     \
+    })
+#define LANES_LESS(kind, a, b) COMPARE_ARRAYS(_mm512_cmplt_##kind##_mask, a, b)
+#define LANES_EQUAL(kind, a, b) COMPARE_ARRAYS(_mm512_cmpeq_##kind##_mask, a, b)
+#else
+#define LANES_LESS(kind, a, b) LANES_WHERE((a)[i] < (b)[i])
+#define LANES_EQUAL(kind, a, b) LANES_WHERE((a)[i] == (b)[i])
+#endif
+
 /* Defines setp for values that are read as `stored` and compared as `type`. A relation that holds
  * for unordered values is the opposite of one that does not. */
-#define COMPARE(name, stored, type, prepare)                                                       \
+#define COMPARE(name, stored, type, kind, prepare)                                                 \
     static void name(struct warp *warp, const struct op *op, uint32_t mask)                        \
     {                                                                                              \
         LANE_ARRAY(type, a);                                                                       \
@@ -127,10 +149,10 @@ ALWAYS_INLINE uint32_t mask_of(const uint32_t *values)
         }                                                                                          \
         uint32_t opposite = -(uint32_t) !!(op->relation & RELATION_UNORDERED), lanes = 0;          \
         if ((op->relation ^ opposite) & RELATION_LESS)                                             \
-            lanes |= LANES_WHERE(a[i] < b[i]);                                                     \
+            lanes |= LANES_LESS(kind, a, b);                                                       \
         if ((op->relation ^ opposite) & RELATION_EQUAL)                                            \
-            lanes |= LANES_WHERE(a[i] == b[i]);                                                    \
+            lanes |= LANES_EQUAL(kind, a, b);                                                      \
         if ((op->relation ^ opposite) & RELATION_GREATER)                                          \
-            lanes |= LANES_WHERE(a[i] > b[i]);                                                     \
+            lanes |= LANES_LESS(kind, b, a);                                                       \
         write_predicate(warp, op->out[0], mask, lanes ^ opposite);                                 \
     }
