@@ -1,5 +1,5 @@
 /* Builds a graph in which each value points to those it is made from, marks the uses that steer a
- * thread, and lets the marks spread. The order of instructions plays no part.
+ * thread, and lets the marks spread. The order of instructions matters only between two labels.
  *
  * Any two pointers to global memory may be the same, in this launch or another, so one index that
  * is loaded would protect all that the module stores. The one assumption made against that is C's
@@ -40,6 +40,7 @@ enum {
     ALL_STORES = UNNAMED_STORES + MEMORY_KINDS, /* likewise */
     INDIRECT_ARGUMENTS = ALL_STORES + MEMORY_KINDS,
     INDIRECT_RESULTS,
+    DYNAMIC_SHARED, /* all its arrays are one */
     FIRST_VARIABLE,
 };
 
@@ -48,10 +49,19 @@ struct critical {
     size_t carry[]; /* each function's node for that flag */
 };
 
+/* Compilers reuse a register, for example to start both a sum and a counter at 0. So a read goes
+ * straight to the write before it, unless another path could come between. */
+struct last_write {
+    size_t node;
+    unsigned stretch;
+};
+
 struct visit {
     struct critical *critical;
     const struct ptx_function *function;
     const struct ptx_origin *origins;
+    struct last_write *last_writes; /* by register */
+    unsigned stretch;               /* counts the labels and calls passed, from 1 */
     const struct ptx_statement *instruction;
     size_t node; /* the instruction's */
     enum link link;
@@ -137,9 +147,13 @@ static bool only_computes(const struct ptx_form *form)
 static void link_register(void *context, struct ptx_register *reg, unsigned use)
 {
     const struct visit *visit = context;
-    const size_t node = register_node(visit->critical, visit->function, reg);
-    if (use & PTX_USE_WRITE)
-        connect(visit, node, visit->node, COPIES);
+    struct last_write *last = &visit->last_writes[reg->index];
+    const size_t any_write = register_node(visit->critical, visit->function, reg);
+    const size_t node = last->stretch == visit->stretch ? last->node : any_write;
+    if (use & PTX_USE_WRITE) {
+        connect(visit, any_write, visit->node, COPIES);
+        *last = (struct last_write){visit->node, use & PTX_USE_READ ? 0 : visit->stretch};
+    }
     if (!(use & PTX_USE_READ))
         return;
     if (visit->steers || (use & PTX_USE_ADDRESS) ||
@@ -185,20 +199,19 @@ static int kind_of_memory(enum ptx_space space)
     return space == PTX_SPACE_SHARED ? SHARED : GLOBAL;
 }
 
-/* `name` is the variable, or the kernel argument that points there; NULL if it is not known. */
+/* `named` is the node of the variable, or of the kernel argument that points there, or else 0. */
 static void link_memory(const struct visit *visit, const struct ptx_access *access, int kind,
-                        const struct ptx_variable *name, bool is_variable)
+                        size_t named, bool is_variable)
 {
-    const size_t named = name ? FIRST_VARIABLE + name->index : 0;
     if (access->writes) {
         connect(visit, ALL_STORES + kind, visit->node, COPIES);
-        if (name)
+        if (named)
             connect(visit, named, visit->node, COPIES);
         if (!is_variable)
             connect(visit, UNNAMED_STORES + kind, visit->node, COPIES);
     }
     if (access->reads) {
-        if (name)
+        if (named)
             connect(visit, visit->node, named, COPIES);
         connect(visit, visit->node, (is_variable ? UNNAMED_STORES : ALL_STORES) + kind,
                 kind == GLOBAL ? MAY_ALIAS : COPIES);
@@ -216,17 +229,18 @@ static void link_access(const struct visit *visit, const struct ptx_access *acce
     if (is_variable && name->space == PTX_SPACE_PARAM && name->text && visit->function->is_kernel)
         return;
     const int kind = kind_of_memory(is_variable ? name->space : access->space);
+    const size_t named = name ? FIRST_VARIABLE + name->index : 0;
     if (is_variable && access->space == PTX_SPACE_PARAM) {
-        const size_t named = FIRST_VARIABLE + name->index;
         connect(visit, access->writes ? named : visit->node, access->writes ? visit->node : named,
                 COPIES);
-    } else if (is_variable) { /* all arrays of dynamic shared memory are one */
-        link_memory(visit, access, kind, name->size ? name : NULL, name->size > 0);
+    } else if (is_variable) {
+        link_memory(visit, access, kind, kind == SHARED && !name->size ? DYNAMIC_SHARED : named,
+                    true);
     } else if (access->space != PTX_SPACE_GENERIC) {
-        link_memory(visit, access, kind, kind == GLOBAL ? name : NULL, false);
+        link_memory(visit, access, kind, kind == GLOBAL ? named : 0, false);
     } else {
         for (int any = 0; any < MEMORY_KINDS; any++)
-            link_memory(visit, access, any, any == GLOBAL ? name : NULL, false);
+            link_memory(visit, access, any, any == GLOBAL ? named : 0, false);
     }
 }
 
@@ -292,13 +306,16 @@ static void link_instruction(struct visit *visit)
     visit->node = statement_node(visit->critical, visit->function, instruction);
     if (form->opcode == PTX_OP_CALL) {
         link_call(visit);
+        visit->stretch++;
         return;
     }
     visit->link = link_of(form);
     visit->steers = steers_by_all_operands(form);
     ptx_visit_registers(instruction, link_register, visit);
     mark_steering_scalars(visit);
-    if (ptx_is(form, PTX_OPAQUE) || form->opcode == PTX_OP_MBARRIER)
+    if (form->opcode == PTX_OP_MBARRIER)
+        return; /* only these instructions may touch the barrier's memory */
+    if (ptx_is(form, PTX_OPAQUE))
         steers(visit, visit->node);
 
     const size_t carry = visit->critical->carry[visit->function->index];
@@ -330,17 +347,24 @@ static void link_indirect_target(const struct visit *visit, const struct ptx_fun
 static bool link_function(struct critical *critical, const struct ptx_function *function)
 {
     struct ptx_origin *origins = ptx_find_origins(function);
-    if (!origins)
-        return false;
-    struct visit visit = {.critical = critical, .function = function, .origins = origins};
+    struct visit visit = {.critical = critical,
+                          .function = function,
+                          .origins = origins,
+                          .last_writes =
+                              calloc(function->register_count + 1, sizeof *visit.last_writes),
+                          .stretch = 1};
+    const bool has_memory = origins && visit.last_writes;
     if (function->address_taken && !function->is_kernel)
         link_indirect_target(&visit, function);
-    for (visit.instruction = function->body.first; visit.instruction;
-         visit.instruction = visit.instruction->next)
+    for (visit.instruction = function->body.first; has_memory && visit.instruction;
+         visit.instruction = visit.instruction->next) {
         if (visit.instruction->kind == PTX_INSTRUCTION)
             link_instruction(&visit);
+        visit.stretch += visit.instruction->kind == PTX_LABEL;
+    }
+    free(visit.last_writes);
     free(origins);
-    return true;
+    return has_memory;
 }
 
 struct critical *critical_find(const struct ptx_module *module)
@@ -372,15 +396,9 @@ void critical_free(struct critical *critical)
     free(critical);
 }
 
-bool critical_result(const struct critical *critical, const struct ptx_function *function,
-                     const struct ptx_statement *instruction, const struct ptx_register *reg)
+bool critical_values(const struct critical *critical, const struct ptx_function *function,
+                     const struct ptx_statement *instruction)
 {
-    const uint32_t marks = critical->graph.marks[register_node(critical, function, reg)];
+    const uint32_t marks = critical->graph.marks[statement_node(critical, function, instruction)];
     return marks && transfer(link_of(instruction->form), marks);
-}
-
-bool critical_store(const struct critical *critical, const struct ptx_function *function,
-                    const struct ptx_statement *instruction)
-{
-    return critical->graph.marks[statement_node(critical, function, instruction)];
 }

@@ -10,10 +10,6 @@ struct critical;
 struct critical *critical_find(const struct ptx_module *module);
 void critical_free(struct critical *critical);
 
-/* Of the value that the instruction leaves in the register. */
-bool critical_result(const struct critical *critical, const struct ptx_function *function,
-                     const struct ptx_statement *instruction, const struct ptx_register *reg);
-
-/* Of the values that the instruction writes to memory. */
-bool critical_store(const struct critical *critical, const struct ptx_function *function,
-                    const struct ptx_statement *instruction);
+/* Whether any value that the instruction writes, to a register or to memory, is critical. */
+bool critical_values(const struct critical *critical, const struct ptx_function *function,
+                     const struct ptx_statement *instruction);

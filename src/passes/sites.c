@@ -112,10 +112,10 @@ static void consider(struct search *search, const struct ptx_operand *value)
     const bool is_result = search->site.kind == SITE_RESULT;
     if (!mask || (is_result && vanishes_in_fusion(search, value->reg)))
         return;
-    const struct ptx_statement *instruction = search->site.instruction;
-    if (search->critical &&
-        (is_result ? critical_result(search->critical, search->function, instruction, value->reg)
-                   : critical_store(search->critical, search->function, instruction)))
+    const struct ptx_statement *writer = search->site.instruction;
+    if (writer->form->opcode == PTX_OP_WGMMA_WAIT && search->unfinished_product)
+        writer = search->unfinished_product;
+    if (search->critical && critical_values(search->critical, search->function, writer))
         search->list->spared++;
     else
         add_site(search, value, bits, mask);

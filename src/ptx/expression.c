@@ -253,7 +253,7 @@ static struct constant apply(struct parser *parser, struct token operation, stru
 {
     const int precedence = precedence_of(operation.kind);
     if (precedence == EQUALITY || precedence == RELATION)
-        return from_integer(compare(operation.kind, a, b), false);
+        return from_integer(compare(operation.kind, a, b) ? 1 : 0, false);
     if (a.kind != PTX_OPERAND_INTEGER || b.kind != PTX_OPERAND_INTEGER)
         return from_double(apply_to_floats(parser, operation, to_double(a), to_double(b)));
 

@@ -10,7 +10,7 @@ enum {
     CHUNK_SIZE = 64 << 10,
     BYTES_PER_CHARACTER = 32, /* compilers' output needs about 6 */
 };
-static const size_t max_budget = (size_t)3 << 30;
+static const size_t max_taken = (size_t)2 << 30;
 
 struct chunk {
     struct chunk *next;
@@ -30,8 +30,6 @@ void store_fail(struct ptx_store *store, const char *format, ...)
 void store_allow(struct ptx_store *store, size_t text_size)
 {
     store->budget += text_size * BYTES_PER_CHARACTER;
-    if (store->budget > max_budget)
-        store->budget = max_budget;
 }
 
 void store_release(struct ptx_store *store)
@@ -45,12 +43,15 @@ void store_release(struct ptx_store *store)
 
 static char *add_chunk(struct ptx_store *store, size_t size)
 {
-    if (size > store->budget)
+    if (size > store->budget - store->taken)
         store_fail(store, "the PTX needs far more memory than its size explains");
+    if (size > max_taken - store->taken)
+        store_fail(store, "the PTX needs more than the limit of %zu GiB of memory",
+                   max_taken >> 30);
     struct chunk *chunk = calloc(1, sizeof *chunk + size);
     if (!chunk)
         store_fail(store, "out of memory for the PTX");
-    store->budget -= size;
+    store->taken += size;
     chunk->next = store->chunks;
     store->chunks = chunk;
     return chunk->data;

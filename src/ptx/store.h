@@ -40,7 +40,7 @@ struct ptx_scope {
 struct ptx_store {
     struct chunk *chunks;
     char *free, *end;
-    size_t budget; /* bytes that may still be taken from the system */
+    size_t taken, budget; /* bytes from the system: so far, and at most */
     struct ptx_scope top;
     struct ptx_function *last_function;
     struct symbol *forms, *opcodes, *words, *specials;

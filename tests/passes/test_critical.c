@@ -41,6 +41,9 @@ static void spares_what_can_steer(void **state)
         "add.f32 %f1, %f0, 1.0;" BRANCH_ON_F1,
         "cvt.rzi.u64.f32 %d0, %f0; add.u64 %d0, %d0, %in; ld.global.u32 %r0, [%d0];",
         BITS "bar.sync %r0;",
+        "mov.b32 %r1, %f0; @%p0 mov.b32 %r1, 0;" BRANCH_ON_R1,
+        "mov.b32 %r1, %f0; @%p0 bra join; mov.b32 %r1, 0; join:" BRANCH_ON_R1,
+        BITS "mov.b32 %r1, 0; call (%r1), echo, (%r0);" BRANCH_ON_R1,
         BITS "shfl.sync.idx.b32 %r1, %r2, 0, 31, %r0;",
         BITS "shfl.sync.idx.b32 %r1, %r0, 0, 31, -1;" BRANCH_ON_R1,
         BITS "add.cc.u32 %r2, %r0, 1; addc.u32 %r1, 0, 0;" BRANCH_ON_R1,
@@ -88,7 +91,9 @@ static void damages_what_cannot(void **state)
         "shfl.sync.down.b32 %r1, %f0, 1, 31, -1; st.global.u32 [%out], %r1;",
         ECHO("call (r), echo, (a);") "st.global.u32 [%out], %r1;",
         "st.shared.f32 [s], %f0; ld.shared.u32 %r1, [t];" BRANCH_ON_R1,
+        "st.shared.f32 [u], %f0; ld.shared.u32 %r1, [t];" BRANCH_ON_R1,
         "st.local.f32 [l], %f0; ld.global.f32 %f1, [%in];" BRANCH_ON_F1,
+        "mov.b32 %r0, 0; mov.b32 %r1, %r0;" BITS BRANCH_ON_R1,
         /* A sparse product loads indices, and stores sums through another pointer. */
         "st.global.f32 [%out], %f0; ld.global.u32 %r1, [%in];" BRANCH_ON_R1,
     };

@@ -103,7 +103,10 @@ __global__ void tiles(const half *a, const half *b, float *c)
     nvcuda::wmma::store_matrix_sync(c, product, 16, nvcuda::wmma::mem_row_major);
 }
 
-__global__ void images(cudaTextureObject_t texture, cudaSurfaceObject_t surface)
+__global__ void images(unsigned long long texture, unsigned long long surface)
 {
-    surf2Dwrite(tex2D<float4>(texture, 0.5F, (float)threadIdx.x), surface, 16 * threadIdx.x, 0);
+    asm volatile("{ .reg .b32 c<4>; tex.2d.v4.u32.f32 {c0, c1, c2, c3}, [%0, {%2, %2}];"
+                 "sust.b.2d.v4.b32.trap [%1, {%3, %3}], {c0, c1, c2, c3}; }"
+                 :
+                 : "l"(texture), "l"(surface), "f"(0.5F), "r"(threadIdx.x));
 }
