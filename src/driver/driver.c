@@ -15,7 +15,7 @@ struct driver_calls cuda_direct;
 
 static const char *const names[] = {
 #define USE(name, ...) #name,
-#define HOOK(name, variants, ...) VARIANTS_##variants(USE, name)
+#define HOOK(name, since, variants, ...) VARIANTS_##variants(USE, name)
 #include "driver/calls.def"
 };
 

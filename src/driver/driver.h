@@ -17,7 +17,7 @@
 /* A call that this driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */
 struct driver_calls {
 #define USE(name, ...) __typeof__(name) *name;
-#define HOOK(name, variants, ...) VARIANTS_##variants(USE, name)
+#define HOOK(name, since, variants, ...) VARIANTS_##variants(USE, name)
 #include "driver/calls.def"
 #undef HOOK
 #undef USE

@@ -6,11 +6,11 @@
 #include "fence/fence.h"
 #include "steer/lane.h"
 
-/* The SMs that one context's work may use, and the partitions that fence it. */
+/* The SMs that one context's work may use, and the partition that fences it. */
 struct zone {
     struct smset home; /* the whole GPU, except in a green context of the program's own */
-    unsigned long epoch;
-    struct partition *partitions[GRAIN_COUNT];
+    struct partition *partition;
+    unsigned bad_count; /* when `partition` was chosen */
 };
 
 static struct card cards[GPU_LIMIT];
@@ -65,6 +65,7 @@ bool card_add_bad_sms(struct card *card, const struct smset *bad)
     const bool grew = !smset_equal(&all_bad, &card->bad);
     if (grew) {
         card->bad = card->record->bad_sms = all_bad;
+        card->bad_count = smset_count(&all_bad);
         card->fenced = true;
         epoch++;
     }
@@ -152,11 +153,6 @@ static struct zone *zone_of(struct card *card, CUcontext context, struct error *
     return find_home(card, context, &home, error) ? add_zone(card, context, &home, error) : NULL;
 }
 
-bool card_admit(struct card *card, CUcontext context, struct error *error)
-{
-    return zone_of(card, context, error) != NULL;
-}
-
 bool card_prove(struct card *card, struct partition *partition, struct error *error)
 {
     const bool in_doubt = open_doubts > 0;
@@ -177,62 +173,46 @@ bool card_prove(struct card *card, struct partition *partition, struct error *er
                          smset_format(&reached).text);
     partition->proven_at = now;
     card->record->proofs++;
-    if (partition->grain == GRAIN_FINEST && smset_count(&partition->allowed) +
-                smset_count(&card->bad) == card->gpu->sm_count) {
-        const struct smset all = smset_first(card->gpu->sm_count);
-        card->record->fenced_sms = smset_difference(&all, &partition->sms);
-    }
     return true;
 }
 
 static struct partition *build_partition(struct card *card, const struct zone *zone,
-                                         enum grain grain, struct error *error)
+                                         struct error *error)
 {
     const struct smset allowed = smset_difference(&zone->home, &card->bad);
-    struct partition *partition = steering_partition(&card->steering, &allowed, grain, error);
+    struct partition *partition = steering_partition(&card->steering, &allowed, error);
     if (!partition) {
         error_wrap(error, "cannot build the fence");
         return NULL;
     }
-    /* Graph nodes remember this context, and must find their way home from it. */
+    if (smset_count(&zone->home) == card->gpu->sm_count)
+        card->record->fenced_sms = smset_difference(&zone->home, &partition->sms);
     CUcontext context = partition->green.context;
-    if (context && !pointer_map_get(&card->zones, context) &&
-        !add_zone(card, context, &zone->home, error))
+    if (!context) {
+        error_set(error, "no SM is left once bad SM %s and their neighbours are fenced",
+                  smset_format(&card->bad).text);
         return NULL;
-    return partition;
+    }
+    /* Graph nodes remember this context, and must find their way home from it. */
+    return pointer_map_get(&card->zones, context) || add_zone(card, context, &zone->home, error)
+               ? partition
+               : NULL;
 }
 
-struct partition *card_partition(struct card *card, CUcontext context, enum grain grain,
-                                 struct error *error)
+struct partition *card_partition(struct card *card, CUcontext context, struct error *error)
 {
     struct zone *zone = zone_of(card, context, error);
-    if (!zone)
-        return NULL;
-    const unsigned long now = epoch;
-    if (zone->epoch != now)
-        *zone = (struct zone){.home = zone->home, .epoch = now};
-    if (!zone->partitions[grain])
-        zone->partitions[grain] = build_partition(card, zone, grain, error);
-    struct partition *partition = zone->partitions[grain];
-    return partition && card_prove(card, partition, error) ? partition : NULL;
+    if (zone && (!zone->partition || zone->bad_count != card->bad_count)) {
+        zone->partition = build_partition(card, zone, error);
+        zone->bad_count = card->bad_count;
+    }
+    return zone ? zone->partition : NULL;
 }
 
-struct partition *card_choose(struct card *card, CUcontext context,
-                              unsigned cluster_size, struct error *error)
+struct partition *card_proven_partition(struct card *card, CUcontext context, struct error *error)
 {
-    for (enum grain grain = 0; grain < GRAIN_COUNT; grain++) {
-        struct partition *partition = card_partition(card, context, grain, error);
-        if (!partition || partition->largest_cluster >= cluster_size)
-            return partition;
-        if (grain == GRAIN_FINEST && partition->largest_cluster == 0) {
-            error_set(error, "no SM is left once bad SM %s and their neighbours are fenced",
-                      smset_format(&card->bad).text);
-            return NULL;
-        }
-    }
-    error_set(error, "a cluster of %u blocks needs more adjacent SMs than are left around bad SM %s",
-              cluster_size, smset_format(&card->bad).text);
-    return NULL;
+    struct partition *partition = card_partition(card, context, error);
+    return partition && card_prove(card, partition, error) ? partition : NULL;
 }
 
 void card_forget_context(struct card *card, CUcontext context)

@@ -13,7 +13,8 @@ struct card {
     atomic_uint aliases;       /* times that it stands in for a context of the program's own */
 
     pthread_mutex_t lock; /* for all that follows */
-    struct smset bad;
+    struct smset bad; /* it only grows */
+    unsigned bad_count;
     struct steering steering; /* opened at the first fenced work */
     unsigned incarnation;     /* counts card_close calls, which end every partition */
     struct pointer_map zones; /* by context */
@@ -42,19 +43,14 @@ void cards_end_doubt(void);
 
 /* The calls below need the card's lock. */
 
-/* Checks that work of this context can be fenced at all, and opens the steering. */
-bool card_admit(struct card *card, CUcontext context, struct error *error);
-
-/* The proven partition of this grain for work of this context. It may have no SMs. */
-struct partition *card_partition(struct card *card, CUcontext context, enum grain grain,
-                                 struct error *error);
-
-/* The finest partition that holds clusters of this many blocks. */
-struct partition *card_choose(struct card *card, CUcontext context,
-                              unsigned cluster_size, struct error *error);
+/* The partition for this context's work. It has SMs, but is not proven yet. */
+struct partition *card_partition(struct card *card, CUcontext context, struct error *error);
 
 /* Proves that the partition reaches no bad SM, unless nothing has changed since the last proof. */
 bool card_prove(struct card *card, struct partition *partition, struct error *error);
+
+/* Both in one. */
+struct partition *card_proven_partition(struct card *card, CUcontext context, struct error *error);
 
 /* The context is about to be destroyed. */
 void card_forget_context(struct card *card, CUcontext context);

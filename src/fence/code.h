@@ -23,7 +23,7 @@ struct kernel_call {
 };
 
 /* Refuses a kernel that can escape the fence, and gives the cluster size that it was compiled for,
- * or 1. Needs the card's lock, after card_admit. */
+ * or 1. Needs the card's lock, after card_partition. */
 bool code_admit(struct card *card, const struct kernel_call *call, unsigned *cluster_size,
                 struct error *error);
 

@@ -200,11 +200,14 @@ CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraphE
 
 CUresult graph_will_launch(CUgraphExec *exec, CUstream stream)
 {
+    struct error error;
+    if (fence_is_up() && (!fence_is_sound(&error) || !green_is_supported(&error)))
+        return fence_refuse("a graph", &error);
     struct graph *graph = find(*exec);
-    struct error error = {"it was instantiated by a call that Cushion does not know"};
-    if (!graph) /* a driver without green contexts is refused by the hop */
-        return *exec && fence_is_up() && fence_is_armed() ? fence_refuse("a graph", &error)
-                                                          : CUDA_SUCCESS;
+    if (!graph && *exec && fence_is_up())
+        return fence_refuse("a graph", &(struct error){"it was instantiated by a call that Cushion does not know"});
+    if (!graph)
+        return CUDA_SUCCESS;
     if (device_graph_count > 0 && device_graph_generation != fence_generation())
         return fence_refuse("a graph", &(struct error){"graphs that are launched from the GPU "
                                                        "cannot follow a change of the fence"});
@@ -218,7 +221,9 @@ CUresult graph_will_launch(CUgraphExec *exec, CUstream stream)
     *exec = graph->last_launched = graph->current;
     graph->last_stream = stream;
     const bool proven = placement_prove(&graph->placement, &error);
-    struct card *card = proven ? NULL : graph->placement.sites[0].card;
+    struct card *card = graph->placement.count > 0 ? graph->placement.sites[0].card : NULL;
+    if (proven && card && card->fenced)
+        atomic_fetch_add_explicit(&card->record->fenced[WORK_GRAPH], 1, memory_order_relaxed);
     pthread_mutex_unlock(&graph->lock);
     return proven ? CUDA_SUCCESS : card_refuse(card, "a graph", &error);
 }

@@ -21,7 +21,8 @@ CUresult graph_update_begin(struct graph_change *change, CUgraphExec *exec, CUgr
 CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraphExec handle,
                           CUgraph source);
 
-/* Proves that the graph stays off every bad SM, moving it first if need be. */
+/* Proves that the graph stays off every bad SM, moving it first if need be. It must then be launched
+ * in the program's own stream: cuCtxSynchronize does not wait for a graph in a green stream. */
 CUresult graph_will_launch(CUgraphExec *exec, CUstream stream);
 
 /* `fields` are the first `size` bytes at `offset` in the node's parameters. */

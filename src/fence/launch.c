@@ -1,7 +1,5 @@
 #include "fence/launch.h"
 
-#include <stdlib.h>
-
 #include "fence/fence.h"
 #include "fence/work.h"
 
@@ -20,10 +18,17 @@ struct partition *launch_partition(struct card *card, CUcontext context,
                                    const struct kernel_call *call, struct error *error)
 {
     unsigned compiled;
-    if (!card_admit(card, context, error) || !code_admit(card, call, &compiled, error))
+    struct partition *partition = card_partition(card, context, error);
+    /* In this order, because examining a kernel loads it. */
+    if (!partition || !code_admit(card, call, &compiled, error) || !card_prove(card, partition, error))
         return NULL;
     const unsigned requested = requested_cluster_size(call->config);
-    return card_choose(card, context, requested > compiled ? requested : compiled, error);
+    const unsigned size = requested > compiled ? requested : compiled;
+    if (size <= partition->largest_cluster)
+        return partition;
+    error_set(error, "a cluster of %u blocks needs more adjacent SMs than are left around bad SM %s",
+              size, smset_format(&card->bad).text);
+    return NULL;
 }
 
 bool launch_fits_at_once(const struct card *card, const struct partition *partition,
@@ -144,40 +149,21 @@ CUresult fence_check_multi_device(const CUDA_LAUNCH_PARAMS *launches, unsigned c
     return CUDA_SUCCESS;
 }
 
-CUresult fence_ask_about_clusters(enum cluster_question question, int *answer, CUfunction function,
-                                  const CUlaunchConfig *config)
+CUresult fence_for_query(CUfunction function, CUlaunchConfig *config)
 {
-    __typeof__(cuOccupancyMaxActiveClusters) *ask = question == ACTIVE_CLUSTERS
-                                                        ? cuda.cuOccupancyMaxActiveClusters
-                                                        : cuda.cuOccupancyMaxPotentialClusterSize;
-    code_will_use_kernel(function, CURRENT_DEVICE);
-    CUresult result = ask(answer, function, config);
     CUcontext context;
-    if (result != CUDA_SUCCESS || cuda.cuStreamGetCtx(config->hStream, &context) != CUDA_SUCCESS)
-        return result;
-    struct card *card = card_of_context(context);
+    struct card *card = cuda.cuStreamGetCtx(config->hStream, &context) == CUDA_SUCCESS
+                            ? card_of_context(context)
+                            : NULL;
     if (!card || !card->fenced)
-        return result;
-
-    /* Stop once the answer is as good as it can get, since each partition costs time and memory. */
-    const int enough = question == ACTIVE_CLUSTERS ? *answer > 0 : *answer;
-    CUlaunchConfig fenced = *config;
+        return CUDA_SUCCESS;
     struct error error;
-    *answer = 0;
-    for (enum grain grain = 0; grain < GRAIN_COUNT && *answer < enough && result == CUDA_SUCCESS;
-         grain++) {
-        if (grain > 0 && getenv("CUSHION_X_PAIRS"))
-            break;
-        pthread_mutex_lock(&card->lock);
-        const struct partition *partition = card_partition(card, context, grain, &error);
-        pthread_mutex_unlock(&card->lock);
-        if (!partition)
-            return card_refuse(card, code_label(function).text, &error);
-        int found = 0;
-        fenced.hStream = partition->green.stream;
-        if (fenced.hStream)
-            result = ask(&found, function, &fenced);
-        *answer = found > *answer ? found : *answer;
-    }
-    return result;
+    pthread_mutex_lock(&card->lock);
+    const struct partition *partition = card_partition(card, context, &error);
+    pthread_mutex_unlock(&card->lock);
+    if (!partition)
+        return card_refuse(card, code_label(function).text, &error);
+    code_will_use_kernel(function, card->device);
+    config->hStream = partition->green.stream;
+    return CUDA_SUCCESS;
 }

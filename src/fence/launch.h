@@ -12,11 +12,8 @@ CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUst
 /* It ignores green contexts, so it is refused if any of its GPUs has a bad SM. */
 CUresult fence_check_multi_device(const CUDA_LAUNCH_PARAMS *launches, unsigned count);
 
-enum cluster_question { ACTIVE_CLUSTERS, LARGEST_CLUSTER_SIZE };
-
-/* Answers for the partitions that such a launch could go to. */
-CUresult fence_ask_about_clusters(enum cluster_question question, int *answer, CUfunction function,
-                                  const CUlaunchConfig *config);
+/* Changes the stream in `config`, so that an occupancy query is answered for the fence. */
+CUresult fence_for_query(CUfunction function, CUlaunchConfig *config);
 
 /* The partition for a kernel. Needs the card's lock. */
 struct partition *launch_partition(struct card *card, CUcontext context,

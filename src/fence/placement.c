@@ -45,7 +45,7 @@ static bool place(struct placement *placement, CUcontext context, const struct k
     pthread_mutex_lock(&card->lock);
     if (card->fenced)
         *partition = call ? launch_partition(card, context, call, error)
-                          : card_choose(card, context, 1, error);
+                          : card_proven_partition(card, context, error);
     const bool placed =
         (*partition || !card->fenced) && add_site(placement, card, *partition, error);
     pthread_mutex_unlock(&card->lock);
@@ -162,15 +162,10 @@ static bool move_conditional_node(struct placement *placement, CUgraphNode node,
         return error_set(error, "its conditional node was made before the fence changed, and the "
                                 "driver cannot move one");
 
-    struct placement inside = {0};
-    bool moved = true;
-    for (unsigned i = 0; moved && i < conditional->body_count; i++)
-        moved = placement_move_graph(&inside, conditional->bodies[i], error);
-    for (size_t i = 0; moved && i < inside.count; i++)
-        if (inside.sites[i].partition != partition)
-            moved = error_set(error, "a conditional body has clusters larger than the fence's");
-    placement_free(&inside);
-    return moved;
+    for (unsigned i = 0; i < conditional->body_count; i++)
+        if (!placement_move_graph(placement, conditional->bodies[i], error))
+            return false;
+    return true;
 }
 
 static bool move_node(struct placement *placement, CUgraphNode node, struct error *error)

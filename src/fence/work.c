@@ -83,7 +83,7 @@ CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdevi
 
     struct error error;
     pthread_mutex_lock(&card->lock);
-    struct partition *partition = card_choose(card, context, 1, &error);
+    struct partition *partition = card_proven_partition(card, context, &error);
     hop->lane = partition ? lane_for(partition, &origin, &error) : NULL;
     pthread_mutex_unlock(&card->lock);
     if (!hop->lane)
@@ -131,7 +131,7 @@ unsigned work_sm_count(CUstream stream)
         return 0;
     struct error ignored; /* the library's first launch will be refused for the same reason */
     pthread_mutex_lock(&card->lock);
-    const struct partition *partition = card_partition(card, context, GRAIN_FINEST, &ignored);
+    const struct partition *partition = card_partition(card, context, &ignored);
     const unsigned count = partition ? partition->green.sm_count : 0;
     pthread_mutex_unlock(&card->lock);
     return count;

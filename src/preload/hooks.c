@@ -22,13 +22,14 @@ _Thread_local bool inside_hook;
         return outcome_;                                                                           \
     }
 #define USE(name)
-#define HOOK(name, variants, route, pairs) VARIANTS_##variants(DEFINE_HOOK, name, route, pairs)
+#define HOOK(name, since, variants, route, pairs) VARIANTS_##variants(DEFINE_HOOK, name, route, pairs)
 #include "driver/calls.def"
 #undef HOOK
 
 static const struct hook hooks[] = {
-#define LIST_HOOK(name, ...) {#name, (void *)(name), offsetof(struct driver_calls, name)},
-#define HOOK(name, variants, ...) VARIANTS_##variants(LIST_HOOK, name)
+#define LIST_HOOK(name, default_stream, since) \
+    {#name, (void *)(name), offsetof(struct driver_calls, name), since, default_stream},
+#define HOOK(name, since, variants, ...) VARIANTS_##variants(LIST_HOOK, name, since)
 #include "driver/calls.def"
 };
 
@@ -40,10 +41,15 @@ const struct hook *hook_named(const char *name)
     return NULL;
 }
 
-const struct hook *hook_for(const void *function)
+const struct hook *hook_for_version(const char *base_name, int version, bool per_thread)
 {
-    for (size_t i = 0; i < COUNT_OF(hooks); i++)
-        if (*hook_slot(&hooks[i], &cuda_direct) == function)
-            return &hooks[i];
-    return NULL;
+    const size_t length = strlen(base_name);
+    const struct hook *best = NULL;
+    /* A call's per-thread twin comes after it in the table. */
+    for (const struct hook *hook = hooks; hook < hooks + COUNT_OF(hooks); hook++)
+        if (strcspn(hook->name, "_") == length && strncmp(hook->name, base_name, length) == 0 &&
+            hook->since <= version && (per_thread || hook->null_stream == CU_STREAM_LEGACY) &&
+            (!best || hook->since >= best->since))
+            best = hook;
+    return best;
 }

@@ -9,12 +9,14 @@ struct hook {
     const char *name;
     void *function;
     size_t slot; /* its offset in struct driver_calls */
+    int since;
+    CUstream null_stream;
 };
 
 const struct hook *hook_named(const char *name);
 
-/* The hook that stands in for this function of the driver. */
-const struct hook *hook_for(const void *function);
+/* The newest version of a call that Cushion knows and that a program of this CUDA version gets. */
+const struct hook *hook_for_version(const char *base_name, int version, bool per_thread);
 
 static inline void **hook_slot(const struct hook *hook, struct driver_calls *calls)
 {

@@ -12,19 +12,33 @@
 static void *intercept(const struct hook *hook, const char *name, void *direct, void *given)
 {
     if (!hook)
-        return unknown_reaches_sms(name) ? unknown_guard(name, given) : given;
+        return unknown_guard(name, given);
     if (given != direct && given != hook->function)
         *hook_slot(hook, &cuda) = given;
     return hook->function;
 }
 
+static void *ask_driver(const char *name, int version, cuuint64_t flags)
+{
+    void *address = NULL;
+    cuda_direct.cuGetProcAddress(name, &address, version, flags);
+    return address;
+}
+
+/* By version and flags, since under a profiler the answers are not the driver's exported addresses. */
 CUresult lookup_answer(const char *name, void **address, int version, cuuint64_t flags)
 {
-    /* The pointer tells which version and variant this is. The name does not. */
-    void *direct = NULL;
-    if (*address && cuda_direct.cuGetProcAddress(name, &direct, version, flags) == CUDA_SUCCESS &&
-        direct)
-        *address = intercept(hook_for(direct), name, direct, *address);
+    if (!*address)
+        return CUDA_SUCCESS;
+    const struct hook *hook =
+        hook_for_version(name, version, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    if (!hook && !unknown_reaches_sms(name))
+        return CUDA_SUCCESS;
+    void *direct = ask_driver(name, version, flags);
+    if (version > CUDA_VERSION && direct != ask_driver(name, CUDA_VERSION, flags))
+        *address = unknown_guard(name, *address); /* a version of the call that is newer than ours */
+    else
+        *address = intercept(hook, name, direct, *address);
     return CUDA_SUCCESS;
 }
 
@@ -40,14 +54,6 @@ BEFORE_SANITIZERS static dlsym_function *next_dlsym(void)
     return next;
 }
 
-static bool is_in_driver(const void *function)
-{
-    Dl_info driver;
-    Dl_info found;
-    return driver_attach() && dladdr((const void *)cuda_direct.cuInit, &driver) &&
-           dladdr(function, &found) && found.dli_fbase == driver.dli_fbase;
-}
-
 static void *find_driver_call(void *handle, const char *name)
 {
     const struct hook *hook = hook_named(name);
@@ -58,8 +64,9 @@ static void *find_driver_call(void *handle, const char *name)
         handle = RTLD_NEXT;
     }
     void *given = next_dlsym()(handle, name);
-    void *direct = given ? system_dlsym()(handle, name) : NULL;
-    return direct && is_in_driver(direct) ? intercept(hook, name, direct, given) : given;
+    if (!given || !driver_attach() || (hook && !driver_has(*hook_slot(hook, &cuda_direct))))
+        return given;
+    return intercept(hook, name, system_dlsym()(handle, name), given);
 }
 
 static void *find_blas_call(void *handle, const char *name)

@@ -78,8 +78,11 @@
     FENCED_LAUNCH(forward, LAUNCH_LEGACY_GRID, SHAPE(width, height, 1, 1, 1, 1, 0), NULL, stream, NULL)
 #define ROUTE_LAUNCH_MULTI_DEVICE(name, forward, ...)                                              \
     AND_THEN(fence_is_up() ? fence_check_multi_device(launches, count) : CUDA_SUCCESS, forward)
-#define ROUTE_CLUSTER_QUERY(name, forward, question, ...)                                          \
-    (fence_is_up() ? fence_ask_about_clusters(question, answer, function, config) : (forward))
+#define ROUTE_CLUSTER_QUERY(name, forward, ...) \
+    ({ \
+        CUlaunchConfig fenced_; \
+        !fence_is_up() || !config ? (forward) : (fenced_ = *config, config = &fenced_, AND_THEN(fence_for_query(function, &fenced_), forward)); \
+    })
 
 /* Memsets and copies */
 
@@ -136,11 +139,7 @@
         AND_THEN(graph_update_begin(&change_, &exec, graph),                                       \
                  graph_update_end(&change_, forward, handle_, graph));                             \
     })
-#define ROUTE_GRAPH_LAUNCH(name, forward, ...)                                                     \
-    ({                                                                                             \
-        const CUresult ready_ = graph_will_launch(&exec, OR_DEFAULT(stream));                      \
-        ready_ != CUDA_SUCCESS ? ready_ : ROUTE_MEMORY(name, forward, WORK_GRAPH, 0);              \
-    })
+#define ROUTE_GRAPH_LAUNCH(name, forward, ...) AND_THEN(graph_will_launch(&exec, OR_DEFAULT(stream)), forward)
 #define ROUTE_GRAPH_DESTROY(name, forward, ...) (graph_forget(exec), forward)
 #define ROUTE_NODE_ENABLE(name, forward, ...) graph_enable_node(exec, node, enabled)
 #define ROUTE_NODE_QUERY(name, forward, ...) (graph_translate(&exec, &node), forward)

@@ -15,6 +15,18 @@ bool green_is_supported(struct error *error)
                      version / 1000, version % 1000 / 10);
 }
 
+bool green_split(const CUdevResource *whole, CUdevResource *parts, unsigned *count, struct error *error)
+{
+    CUdevResource remainder = {0};
+    *count -= 1;
+    if (!DRIVER_CALL(error, cuDevSmResourceSplitByCount, parts, count, whole, &remainder,
+                     CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING, 1))
+        return false;
+    if (remainder.type == CU_DEV_RESOURCE_TYPE_SM && remainder.sm.smCount > 0)
+        parts[(*count)++] = remainder;
+    return true;
+}
+
 bool green_create(struct green *green, CUdevice device, CUdevResource *parts, unsigned count,
                   struct error *error)
 {
@@ -33,6 +45,15 @@ bool green_create(struct green *green, CUdevice device, CUdevResource *parts, un
         return true;
     green_destroy(green);
     return error_wrap(error, "cannot make a green context");
+}
+
+bool green_rejoin(struct green *green, CUdevice device, const struct green *pairs, struct error *error)
+{
+    CUdevResource whole;
+    CUdevResource parts[2];
+    unsigned count = 2;
+    return DRIVER_CALL(error, cuGreenCtxGetDevResource, pairs->handle, &whole, CU_DEV_RESOURCE_TYPE_SM) &&
+           green_split(&whole, parts, &count, error) && green_create(green, device, parts, count, error);
 }
 
 void green_destroy(struct green *green)

@@ -1,23 +1,14 @@
-/* The parts into which the driver can split a GPU, and the SMs in each. The driver does not say
- * which SMs those are, so they are found by probing, once, and then cached. */
+/* The smallest parts into which the driver can split a GPU (pairs of SMs), and the SMs in each. The
+ * driver does not say which SMs those are, so they are found by probing, once, and then cached. */
 #pragma once
 
 #include "driver/gpu.h"
 #include "steer/green.h"
 #include "steer/probe.h"
 
-/* Finer parts waste fewer SMs, and coarser ones hold larger thread block clusters. */
-enum grain {
-    GRAIN_FINEST, /* pairs of SMs: clusters of 2 */
-    GRAIN_PORTABLE_CLUSTERS,
-    GRAIN_LARGEST_CLUSTERS,
-    GRAIN_COUNT
-};
-
 enum { PART_LIMIT = SM_LIMIT / 2 + 1 };
 
 struct layout {
-    unsigned groups; /* what the split was asked for; a remainder is one more part */
     unsigned count;
     bool probed; /* by this process, rather than read from the cache */
     CUdevResource parts[PART_LIMIT];
@@ -31,10 +22,10 @@ struct survey {
     struct probe probe;
 };
 
-bool layout_from_cache(struct layout *layout, const struct survey *survey, enum grain grain);
+bool layout_from_cache(struct layout *layout, const struct survey *survey);
 
 /* Runs the probe on every SM, bad ones included, and caches what it finds. */
-bool layout_from_probe(struct layout *layout, struct survey *survey, enum grain grain,
+bool layout_from_probe(struct layout *layout, struct survey *survey,
                        struct error *error);
 
 /* Joins the chosen parts into a green context and probes it. With none, both stay empty. The caller

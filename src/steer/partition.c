@@ -4,6 +4,14 @@
 
 #include "steer/lane.h"
 
+static void destroy(struct partition *partition)
+{
+    lanes_close(partition, NULL);
+    green_destroy(&partition->green);
+    green_destroy(&partition->pairs);
+    free(partition);
+}
+
 bool steering_open(struct steering *steering, CUdevice device, const struct gpu *gpu,
                    struct error *error)
 {
@@ -32,15 +40,12 @@ void steering_close(struct steering *steering)
     while (steering->partitions) {
         struct partition *partition = steering->partitions;
         steering->partitions = partition->next;
-        lanes_close(partition, NULL);
-        green_destroy(&partition->green);
-        free(partition);
+        destroy(partition);
     }
     probe_close(&steering->survey.probe);
     if (entered)
         driver_leave(&visit);
-    for (int grain = 0; grain < GRAIN_COUNT; grain++)
-        free(steering->layouts[grain]);
+    free(steering->layout);
     cuda.cuDevicePrimaryCtxRelease_v2(steering->survey.device);
     *steering = (struct steering){0};
 }
@@ -57,44 +62,57 @@ static bool assemble(struct partition *partition, struct survey *survey,
         if (chosen[i])
             predicted = smset_union(&predicted, &layout->sms[i]);
     }
-    if (!layout_assemble(layout, survey, chosen, &partition->green, &partition->sms, error))
+    if (!layout_assemble(layout, survey, chosen, &partition->pairs, &partition->sms, error))
         return false;
-    CUstream stream = partition->green.stream;
-    partition->largest_cluster = stream ? probe_largest_cluster(&survey->probe, stream) : 0;
     const struct smset missing = smset_difference(&predicted, &partition->sms);
     *as_predicted = smset_is_empty(&missing);
     return true;
 }
 
-static bool build(struct partition *partition, struct steering *steering, struct error *error)
+static bool choose_pairs(struct partition *partition, struct steering *steering, struct error *error)
 {
     struct survey *survey = &steering->survey;
-    struct layout **layout = &steering->layouts[partition->grain];
+    struct layout **layout = &steering->layout;
     bool usable = *layout != NULL;
     if (!usable) {
         if (!(*layout = calloc(1, sizeof **layout)))
             return error_set(error, "out of memory");
-        usable = layout_from_cache(*layout, survey, partition->grain);
+        usable = layout_from_cache(*layout, survey);
     }
     if (usable) {
         if (!assemble(partition, survey, *layout, &usable, error))
             return false;
         if (usable || (*layout)->probed)
             return true;
-        green_destroy(&partition->green); /* the cache was stale */
+        green_destroy(&partition->pairs); /* the cache was stale */
     }
-    if (layout_from_probe(*layout, survey, partition->grain, error))
+    if (layout_from_probe(*layout, survey, error))
         return assemble(partition, survey, *layout, &usable, error);
     free(*layout);
     *layout = NULL;
     return false;
 }
 
+static bool build(struct partition *partition, struct steering *steering, struct error *error)
+{
+    struct survey *survey = &steering->survey;
+    struct green *green = &partition->green;
+    if (!choose_pairs(partition, steering, error))
+        return false;
+    if (!partition->pairs.handle)
+        return true;
+    if (!green_rejoin(green, survey->device, &partition->pairs, error) ||
+        !probe_reach(&survey->probe, green->stream, green->sm_count, &partition->sms, error))
+        return false;
+    partition->largest_cluster = probe_largest_cluster(&survey->probe, green->stream);
+    return true;
+}
+
 struct partition *steering_partition(struct steering *steering, const struct smset *allowed,
-                                     enum grain grain, struct error *error)
+                                     struct error *error)
 {
     for (struct partition *known = steering->partitions; known; known = known->next)
-        if (known->grain == grain && smset_equal(&known->allowed, allowed))
+        if (smset_equal(&known->allowed, allowed))
             return known;
 
     struct partition *partition = calloc(1, sizeof *partition);
@@ -104,7 +122,6 @@ struct partition *steering_partition(struct steering *steering, const struct sms
     }
     *partition = (struct partition){.next = steering->partitions,
                                     .primary = steering->primary,
-                                    .grain = grain,
                                     .allowed = *allowed,
                                     .visitor = PTHREAD_MUTEX_INITIALIZER};
     struct driver_visit visit;
@@ -115,8 +132,7 @@ struct partition *steering_partition(struct steering *steering, const struct sms
     }
     if (built)
         return steering->partitions = partition;
-    green_destroy(&partition->green);
-    free(partition);
+    destroy(partition);
     return NULL;
 }
 

@@ -9,10 +9,10 @@
 struct partition {
     struct partition *next;
     CUcontext primary;
-    enum grain grain;
     struct smset allowed; /* what was asked for */
     struct smset sms;     /* what the probe has seen it reach; empty if no part is allowed */
-    struct green green;   /* unset when `sms` is empty */
+    struct green green;   /* where work runs; unset when `sms` is empty */
+    struct green pairs;   /* the one that it was made from */
     unsigned largest_cluster; /* 0 when `sms` is empty */
     unsigned long proven_at;  /* for the owner to note when it last checked `sms` */
     struct pointer_map lanes; /* see lane.h */
@@ -27,7 +27,7 @@ void partition_leave(struct partition *partition, struct driver_visit *visit);
 struct steering {
     CUcontext primary;
     struct survey survey;
-    struct layout *layouts[GRAIN_COUNT];
+    struct layout *layout;
     struct partition *partitions;
 };
 
@@ -39,7 +39,7 @@ void steering_close(struct steering *steering);
 /* Makes the partition, or finds it again, for it lives as long as the steering. Its `sms` can
  * exceed `allowed`: the driver documents cases where it widens a green context. */
 struct partition *steering_partition(struct steering *steering, const struct smset *allowed,
-                                     enum grain grain, struct error *error);
+                                     struct error *error);
 
 /* Probes the partition again, and adds what it has gained to its `sms`. */
 bool steering_reprobe(struct steering *steering, struct partition *partition, struct error *error);

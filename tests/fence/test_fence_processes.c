@@ -1,0 +1,75 @@
+/* The fence reaches every process of a run and every GPU of a process, and gets along with others. */
+#include <stdio.h>
+
+#include "fenced.h"
+
+static void the_fault_map_is_obeyed(void **state)
+{
+    (void)state;
+    run_faulty(1, "7", "", "fence_cases null_stream");
+    run_expecting(0, "cushion map %s add 7", gpu_options);
+    run_faulty(0, "7", "", "fence_cases null_stream");
+    run_faulty(0, "7,10", "--bad-sm 10", "fence_cases null_stream");
+    run_faulty(1, "7", "--fence off", "fence_cases null_stream");
+}
+
+static void each_gpu_has_its_own_map(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    run_expecting(0, "cushion map %s --virtual-gpus 2 --gpu 1 add 7", gpu_options);
+    const char *two = "--virtual-gpus 2";
+    run_faulty(0, "7", two, "fence_cases second_gpu");
+    run_faulty(1, "7", two, "fence_cases null_stream");
+    run_faulty(0, "7", two, "env CUDA_VISIBLE_DEVICES=1 fence_cases null_stream");
+    run_faulty(0, "7", two, "env CUDA_VISIBLE_DEVICES=1,0 fence_cases null_stream");
+    run_faulty(1, "7", two, "env CUDA_VISIBLE_DEVICES=1,0 fence_cases second_gpu");
+}
+
+static void children_stay_fenced(void **state)
+{
+    (void)state;
+    assert_fenced("sh -c 'fence_cases \"$@\"; exit' sh", "null_stream", "7");
+    static const char *const ways[] = {"execve", "execle", "fexecve", "posix_spawn", "execvp", "execlp"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        char starter[128];
+        snprintf(starter, sizeof starter, "starter %s $BUILD/programs/driver_cases", ways[i]);
+        assert_fenced(starter, "direct_link", "7");
+    }
+}
+
+static void a_forked_child_does_no_harm(void **state)
+{
+    (void)state;
+    assert_fenced("driver_cases", "forked_child", "7");
+}
+
+/* As a job script would add it. */
+#define PRELOADED "sh -c 'LD_PRELOAD=$LD_PRELOAD:$BUILD/programs/libuser_preload.so exec driver_cases \"$@\"' sh"
+
+static void the_users_own_preload_still_works(void **state)
+{
+    (void)state;
+    assert_fenced(PRELOADED, "direct_link by_dlsym by_get_proc_address", "7");
+    const struct outcome outcome = run_expecting(
+        0,
+        "FAULTY_SMS=7 ASAN_OPTIONS=verify_asan_link_order=0 "
+        "LD_PRELOAD=$BUILD/programs/libuser_preload.so cushion run %s --bad-sm 7 -- driver_cases direct_link",
+        gpu_options);
+    assert_contains(outcome.out, "user preload");
+    assert_contains(outcome.err, "user hook: cuLaunchKernel\n");
+    assert_contains(run_faulty(0, "511", "", PRELOADED " direct_link").err, "user hook: cuLaunchKernel_ptsz\n");
+}
+
+int main(int argc, char **argv)
+{
+    choose_gpu(argc, argv);
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(the_fault_map_is_obeyed),
+        SCRATCH_TEST(each_gpu_has_its_own_map),
+        SCRATCH_TEST(children_stay_fenced),
+        SCRATCH_TEST(a_forked_child_does_no_harm),
+        SCRATCH_TEST(the_users_own_preload_still_works),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
