@@ -13,6 +13,8 @@
 struct driver_calls cuda;
 struct driver_calls cuda_direct;
 
+static void *_Atomic handle;
+
 static const char *const names[] = {
 #define USE(name, ...) #name,
 #define HOOK(name, since, variants, ...) VARIANTS_##variants(USE, name)
@@ -28,8 +30,7 @@ static CUresult missing_call(void)
  * that race here store the same values. */
 static bool open_driver(int flags)
 {
-    static atomic_bool loaded;
-    if (atomic_load_explicit(&loaded, memory_order_acquire))
+    if (atomic_load_explicit(&handle, memory_order_acquire))
         return true;
     void *library = dlopen(DRIVER_LIBRARY, RTLD_LAZY | flags);
     if (!library)
@@ -45,7 +46,7 @@ static bool open_driver(int flags)
         slots[i] = next ? next : direct_slots[i];
     }
     dlerror(); /* the program must not find our failed lookups there */
-    atomic_store_explicit(&loaded, true, memory_order_release);
+    atomic_store_explicit(&handle, library, memory_order_release);
     return true;
 }
 
@@ -58,6 +59,18 @@ bool driver_load(struct error *error)
 bool driver_attach(void)
 {
     return open_driver(RTLD_NOLOAD);
+}
+
+void *driver_symbol(const char *name)
+{
+    return system_dlsym()(handle, name);
+}
+
+void *driver_lookup(const char *base_name, int version, cuuint64_t flags)
+{
+    void *address = NULL;
+    cuda_direct.cuGetProcAddress(base_name, &address, version, flags);
+    return address;
 }
 
 bool driver_has(const void *function)

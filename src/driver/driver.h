@@ -35,6 +35,10 @@ bool driver_load(struct error *error);
 /* The same, but only if the process has the driver open already. */
 bool driver_attach(void);
 
+/* The driver's own function of this exported name, or as its cuGetProcAddress gives it. Or NULL. */
+void *driver_symbol(const char *name);
+void *driver_lookup(const char *base_name, int version, cuuint64_t flags);
+
 bool driver_has(const void *function);
 
 /* True for CUDA_SUCCESS; otherwise the error names the call and its result. */

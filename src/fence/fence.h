@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "driver/driver.h"
+#include "steer/lane.h"
 
 /* What a refused call returns. */
 #define FENCE_REFUSED CUDA_ERROR_NOT_PERMITTED
@@ -23,6 +23,15 @@ static inline bool fence_is_up(void)
 {
     const enum fence_state state = atomic_load_explicit(&fence_state, memory_order_acquire);
     return (state == FENCE_NOT_STARTED ? fence_start() : state) == FENCE_UP;
+}
+
+/* Passes on the result of a call that may have added to a stream without a lane. It looks afterwards,
+ * because the fence may have gone up during the call. */
+static inline CUresult fence_after_stream_call(CUresult result)
+{
+    if (fence_state == FENCE_UP)
+        lanes_note_addition();
+    return result;
 }
 
 /* Whether the fence is up or could still go up, and the driver can build one. */

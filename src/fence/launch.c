@@ -108,13 +108,13 @@ CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUst
         return result;
     if (!card) {
         code_will_use_kernel(call->function, origin.device);
-        return submit(api, call, stream, extra);
+        return fence_after_stream_call(submit(api, call, stream, extra));
     }
 
     struct error error;
     pthread_mutex_lock(&card->lock);
     struct partition *partition = launch_partition(card, origin.context, call, &error);
-    const struct hop hop = {.lane = partition ? lane_for(partition, &origin, &error) : NULL,
+    struct hop hop = {.lane = partition ? lane_for(partition, &origin, &error) : NULL,
                             .origin = stream};
     pthread_mutex_unlock(&card->lock);
     if (!hop.lane)
@@ -122,12 +122,10 @@ CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUst
                    ? CUDA_ERROR_INVALID_CLUSTER_SIZE
                    : card_refuse(card, code_label(call->function).text, &error);
 
-    result = lane_enter(hop.lane, stream);
+    result = hop_enter(&hop, card, WORK_LAUNCH);
     if (result == CUDA_SUCCESS)
-        result = hop_end(&hop, submit_in(partition, api, call, hop.lane->stream, extra));
-    if (result == CUDA_SUCCESS)
-        atomic_fetch_add_explicit(&card->record->fenced[WORK_LAUNCH], 1, memory_order_relaxed);
-    else if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE &&
+        result = hop_end(&hop, submit_in(partition, api, call, hop.stream, extra));
+    if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE &&
              !launch_fits_at_once(card, partition, call, &error))
         fence_refuse(code_label(call->function).text, &error);
     return result;

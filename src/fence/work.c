@@ -60,10 +60,21 @@ CUresult work_locate(CUstream stream, const char *what, struct origin *origin, s
     return result != CUDA_SUCCESS ? result : clear_unless_lane_needed(stream, card);
 }
 
+CUresult hop_enter(struct hop *hop, struct card *card, enum work_kind kind)
+{
+    const CUresult result = lane_enter(hop);
+    atomic_fetch_add_explicit(&card->record->fenced[kind], 1, memory_order_relaxed);
+    if (hop->waited)
+        atomic_fetch_add_explicit(&card->record->waits, 1, memory_order_relaxed);
+    return result;
+}
+
 CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdeviceptr destination,
                    const char *what)
 {
     *hop = (struct hop){.origin = stream, .stream = stream};
+    if (!fence_is_up())
+        return CUDA_SUCCESS;
     struct origin origin;
     struct card *card = NULL;
     CUresult result = find_origin(stream, what, &origin, &card);
@@ -86,17 +97,15 @@ CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdevi
     struct partition *partition = card_proven_partition(card, context, &error);
     hop->lane = partition ? lane_for(partition, &origin, &error) : NULL;
     pthread_mutex_unlock(&card->lock);
-    if (!hop->lane)
-        return card_refuse(card, what, &error);
-    atomic_fetch_add_explicit(&card->record->fenced[kind], 1, memory_order_relaxed);
-    hop->stream = hop->lane->stream;
-    return lane_enter(hop->lane, stream);
+    return hop->lane ? hop_enter(hop, card, kind) : card_refuse(card, what, &error);
 }
 
 CUresult hop_end(const struct hop *hop, CUresult result)
 {
+    if (!hop->lane)
+        return fence_after_stream_call(result);
     /* After a failure too: part of a batch may have been submitted. */
-    const CUresult joined = hop->lane ? lane_leave(hop->lane, hop->origin) : CUDA_SUCCESS;
+    const CUresult joined = lane_leave(hop);
     return result != CUDA_SUCCESS ? result : joined;
 }
 

@@ -8,11 +8,8 @@
  * or it is being captured, and will be fenced when its graph is instantiated. */
 CUresult work_locate(CUstream stream, const char *what, struct origin *origin, struct card **card);
 
-struct hop {
-    const struct lane *lane; /* NULL when the work stays where it is */
-    CUstream origin;
-    CUstream stream; /* where to submit the work */
-};
+/* Enters the hop's lane, and counts the work. */
+CUresult hop_enter(struct hop *hop, struct card *card, enum work_kind kind);
 
 /* `destination` is the memory that the work writes, or 0. On success, call hop_end. */
 CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdeviceptr destination,

@@ -1,4 +1,4 @@
-/* Puts our libraries in LD_PRELOAD: Cushion's, then the virtual GPU's, then the user's own. The
+/* Puts our libraries in LD_PRELOAD: Cushion's, then the user's own, then the virtual GPU's. The
  * virtual GPU's are preloaded because a program's DT_RPATH would win over a search path. */
 #include "launch/launch.h"
 
@@ -120,13 +120,12 @@ static bool list_libraries(char **list, struct error *error)
         return false;
 #endif
     struct path path;
-    if (!path_of_library(&path, PRELOAD_NAME, error) || !append_library(list, path.text, error))
+    if (!path_of_library(&path, PRELOAD_NAME, error) || !append_library(list, path.text, error) ||
+        !append_users_libraries(list, error))
         return false;
-    if (option_get(OPTION_VIRTUAL) && !(path_of_library(&path, "virtual", error) &&
-                                        append_virtual_libraries(list, path.text, error) &&
-                                        extend("LD_LIBRARY_PATH", path.text, AT_FRONT, error)))
-        return false;
-    return append_users_libraries(list, error);
+    return !option_get(OPTION_VIRTUAL) || (path_of_library(&path, "virtual", error) &&
+                                           append_virtual_libraries(list, path.text, error) &&
+                                           extend("LD_LIBRARY_PATH", path.text, AT_FRONT, error));
 }
 
 bool launch_prepare_environment(struct error *error)

@@ -38,19 +38,25 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Ours come first, and end with the last one from our own folder. */
+/* Ours are this library, any before it, and those after it that come from its folder. */
 static char *copy_our_libraries(const char *list)
 {
     const char *own = strstr(list, OUR_LIBRARY);
-    if (!own)
+    char *copy = own ? malloc(strlen(list) + 1) : NULL;
+    if (!copy)
         return NULL;
     const char *folder = own;
-    while (folder > list && folder[-1] != ':')
+    while (folder > list && folder[-1] != ':' && folder[-1] != ' ')
         folder--;
-    const char *end = own + strlen(OUR_LIBRARY);
-    while (*end == ':' && strncmp(end + 1, folder, (size_t)(own - folder)) == 0)
-        end += 1 + strcspn(end + 1, ":");
-    return strndup(list, (size_t)(end - list));
+    const char *at = own + strlen(OUR_LIBRARY);
+    char *end = mempcpy(copy, list, (size_t)(at - list));
+    for (size_t length; *at; at += length) {
+        length = 1 + strcspn(at + 1, ": ");
+        if (strncmp(at + 1, folder, (size_t)(own - folder)) == 0)
+            end = mempcpy(end, at, length);
+    }
+    *end = '\0';
+    return copy;
 }
 
 /* Also called on demand, since other libraries' constructors run before ours. */

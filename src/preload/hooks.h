@@ -13,6 +13,11 @@ struct hook {
     CUstream null_stream;
 };
 
+static inline bool is_driver_name(const char *name)
+{
+    return name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+}
+
 const struct hook *hook_named(const char *name);
 
 /* The newest version of a call that Cushion knows and that a program of this CUDA version gets. */

@@ -3,26 +3,19 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "preload/blas.h"
 #include "preload/hooks.h"
-#include "preload/unknown.h"
+#include "preload/library_hooks.h"
+#include "preload/unlisted.h"
 
 /* `direct` is the driver's own function, and `given` what the caller would have got without us.
  * They differ when the user's own LD_PRELOAD steps in, and then our hook must call that. */
 static void *intercept(const struct hook *hook, const char *name, void *direct, void *given)
 {
     if (!hook)
-        return unknown_guard(name, given);
+        return unlisted_guard(name, given);
     if (given != direct && given != hook->function)
         *hook_slot(hook, &cuda) = given;
     return hook->function;
-}
-
-static void *ask_driver(const char *name, int version, cuuint64_t flags)
-{
-    void *address = NULL;
-    cuda_direct.cuGetProcAddress(name, &address, version, flags);
-    return address;
 }
 
 /* By version and flags, since under a profiler the answers are not the driver's exported addresses. */
@@ -32,13 +25,9 @@ CUresult lookup_answer(const char *name, void **address, int version, cuuint64_t
         return CUDA_SUCCESS;
     const struct hook *hook =
         hook_for_version(name, version, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-    if (!hook && !unknown_reaches_sms(name))
-        return CUDA_SUCCESS;
-    void *direct = ask_driver(name, version, flags);
-    if (version > CUDA_VERSION && direct != ask_driver(name, CUDA_VERSION, flags))
-        *address = unknown_guard(name, *address); /* a version of the call that is newer than ours */
-    else
-        *address = intercept(hook, name, direct, *address);
+    void *direct = hook ? driver_lookup(name, version, flags) : NULL;
+    const bool is_newer = hook && version > CUDA_VERSION && direct != driver_lookup(name, CUDA_VERSION, flags);
+    *address = intercept(is_newer ? NULL : hook, name, direct, *address);
     return CUDA_SUCCESS;
 }
 
@@ -54,25 +43,27 @@ BEFORE_SANITIZERS static dlsym_function *next_dlsym(void)
     return next;
 }
 
+/* From here RTLD_DEFAULT has not the caller's scope, and it finds our own exports, which must not make a
+ * program believe that it has CUDA. So these two look in the loaded library itself. */
 static void *find_driver_call(void *handle, const char *name)
 {
-    const struct hook *hook = hook_named(name);
-    /* Our own export must not make a program believe that it has a driver. */
-    if (handle == RTLD_DEFAULT && hook) {
-        if (driver_attach() && driver_has(*hook_slot(hook, &cuda_direct)))
-            return hook->function;
-        handle = RTLD_NEXT;
+    const bool attached = driver_attach();
+    if (handle == RTLD_DEFAULT) {
+        void *direct = attached ? driver_symbol(name) : NULL;
+        return direct ? intercept(hook_named(name), name, direct, direct) : next_dlsym()(RTLD_NEXT, name);
     }
+    void *direct = attached && driver_symbol(name) ? system_dlsym()(handle, name) : NULL;
     void *given = next_dlsym()(handle, name);
-    if (!given || !driver_attach() || (hook && !driver_has(*hook_slot(hook, &cuda_direct))))
-        return given;
-    return intercept(hook, name, system_dlsym()(handle, name), given);
+    return given && direct ? intercept(hook_named(name), name, direct, given) : given;
 }
 
-static void *find_blas_call(void *handle, const char *name)
+static void *find_library_call(void *handle, const char *name)
 {
     void *given = next_dlsym()(handle == RTLD_DEFAULT ? RTLD_NEXT : handle, name);
-    return given ? blas_intercept(name, given) : NULL;
+    if (!given && handle != RTLD_DEFAULT)
+        return NULL;
+    void *hook = library_hook_for(name, given);
+    return hook ? hook : next_dlsym()(RTLD_NEXT, name); /* again, to leave the reason in dlerror */
 }
 
 BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name)
@@ -80,7 +71,7 @@ BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name)
     /* RTLD_NEXT is how a library below us finds the real function, so it is never redirected. */
     if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u')
         return next_dlsym();
-    if (hook_named(name) || unknown_reaches_sms(name))
-        return find_driver_call;
-    return blas_is_hooked(name) ? find_blas_call : next_dlsym();
+    if (is_driver_name(name))
+        return hook_named(name) || unlisted_reach(name) != REACHES_NOTHING ? find_driver_call : next_dlsym();
+    return library_hook_exists(name) ? find_library_call : next_dlsym();
 }

@@ -9,8 +9,9 @@
 #include "fence/graphs.h"
 #include "fence/launch.h"
 #include "fence/work.h"
+#include "preload/imports.h"
 #include "preload/lookup.h"
-#include "preload/unknown.h"
+#include "preload/unlisted.h"
 
 #define OR_DEFAULT(stream) ((stream) ? (CUstream)(stream) : null_stream)
 
@@ -23,12 +24,15 @@
 
 /* Start-up and discovery */
 
-#define ROUTE_INIT(name, forward, ...) AND_THEN(forward, (unknown_check_imports(), fence_verdict()))
+#define ROUTE_INIT(name, forward, ...) AND_THEN(forward, (imports_check(), fence_verdict()))
 #define ROUTE_LOOKUP(name, forward, ...)                                                   \
     AND_THEN(forward, lookup_answer(symbol, address, version, flags))
 
+#define ROUTE_PRIVATE_TABLE(name, forward, ...) (unlisted_note_table(id), forward)
+
 /* Contexts and streams */
 
+#define ROUTE_IN_STREAM(name, forward, ...) fence_after_stream_call(forward)
 #define ROUTE_CONTEXT_CREATE(name, forward, restricted, ...)                                       \
     (context_needs_alias(device) ? context_create_alias(context, flags, device, restricted) : (forward))
 #define ROUTE_CONTEXT_DESTROY(name, forward, ...)                                                  \
@@ -46,11 +50,11 @@
 
 #define ROUTE_LOAD(name, forward, ...)                                                             \
     ({                                                                                             \
-        unknown_check_imports();                                                                   \
+        imports_check();                                                                   \
         cards_begin_doubt();                                                                       \
         const CUresult loaded_ = (forward);                                                        \
         cards_end_doubt();                                                                         \
-        loaded_;                                                                                   \
+        fence_after_stream_call(loaded_);                                                                                   \
     })
 #define ROUTE_UNLOAD(name, forward, handle, ...) (code_forget(handle), forward)
 #define ROUTE_USE_LIBRARY(name, forward, ...) (code_will_use_library(library), forward)
@@ -64,7 +68,7 @@
 #define FENCED_LAUNCH(forward, api, config, arguments, stream, extra)                              \
     (fence_is_up() ? fence_launch(api, &(struct kernel_call){function, config, arguments},         \
                                   OR_DEFAULT(stream), extra)                                       \
-                   : (forward))
+                   : fence_after_stream_call(forward))
 #define SHAPE(gx, gy, gz, bx, by, bz, shared)                                                      \
     (&(CUlaunchConfig){gx, gy, gz, bx, by, bz, shared, NULL, NULL, 0})
 
@@ -77,7 +81,7 @@
 #define ROUTE_LAUNCH_GRID(name, forward, width, height, stream, ...)                               \
     FENCED_LAUNCH(forward, LAUNCH_LEGACY_GRID, SHAPE(width, height, 1, 1, 1, 1, 0), NULL, stream, NULL)
 #define ROUTE_LAUNCH_MULTI_DEVICE(name, forward, ...)                                              \
-    AND_THEN(fence_is_up() ? fence_check_multi_device(launches, count) : CUDA_SUCCESS, forward)
+    AND_THEN(fence_is_up() ? fence_check_multi_device(launches, count) : CUDA_SUCCESS, fence_after_stream_call(forward))
 #define ROUTE_CLUSTER_QUERY(name, forward, ...) \
     ({ \
         CUlaunchConfig fenced_; \
@@ -86,23 +90,20 @@
 
 /* Memsets and copies */
 
-#define ROUTE_MEMORY(name, forward, kind, to, ...)                                                 \
-    ({                                                                                             \
-        struct hop hop_;                                                                           \
-        !fence_is_up() ? (forward)                                                                 \
-                       : AND_THEN(hop_begin(&hop_, OR_DEFAULT(stream), kind, (CUdeviceptr)(to), name), \
-                                  (stream = hop_.stream, hop_end(&hop_, forward)));                \
+#define ROUTE_MEMORY(name, forward, kind, to, ...) \
+    ({ \
+        struct hop hop_; \
+        AND_THEN(hop_begin(&hop_, OR_DEFAULT(stream), kind, (CUdeviceptr)(to), name), \
+                 (stream = hop_.stream, hop_end(&hop_, forward))); \
     })
 /* The details end with a comma, so the twin's stream follows them directly. */
-#define ROUTE_BLOCKING(name, forward, kind, to, from, twin, ...)                                   \
-    ({                                                                                             \
-        struct hop hop_;                                                                           \
-        !fence_is_up()                                                                             \
-            ? (forward)                                                                            \
-            : AND_THEN(hop_begin(&hop_, null_stream, kind, (CUdeviceptr)(to), name),               \
-                       !hop_.lane ? (forward)                                                      \
-                                  : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream),    \
-                                                     (CUdeviceptr)(to), (CUdeviceptr)(from)));     \
+#define ROUTE_BLOCKING(name, forward, kind, to, from, twin, ...) \
+    ({ \
+        struct hop hop_; \
+        AND_THEN(hop_begin(&hop_, null_stream, kind, (CUdeviceptr)(to), name), \
+                 !hop_.lane ? hop_end(&hop_, forward) \
+                            : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream), \
+                                               (CUdeviceptr)(to), (CUdeviceptr)(from))); \
     })
 
 /* The address at one end (src or dst) of a 2-D or 3-D copy. */
@@ -130,7 +131,7 @@
     ({                                                                                             \
         struct graph_change change_;                                                               \
         AND_THEN(graph_instantiate_begin(&change_, graph),                                         \
-                 graph_instantiate_end(&change_, forward, exec, graph, flags));                    \
+                 graph_instantiate_end(&change_, fence_after_stream_call(forward), exec, graph, flags));                    \
     })
 #define ROUTE_GRAPH_UPDATE(name, forward, ...)                                                     \
     ({                                                                                             \
@@ -139,7 +140,7 @@
         AND_THEN(graph_update_begin(&change_, &exec, graph),                                       \
                  graph_update_end(&change_, forward, handle_, graph));                             \
     })
-#define ROUTE_GRAPH_LAUNCH(name, forward, ...) AND_THEN(graph_will_launch(&exec, OR_DEFAULT(stream)), forward)
+#define ROUTE_GRAPH_LAUNCH(name, forward, ...) AND_THEN(graph_will_launch(&exec, OR_DEFAULT(stream)), fence_after_stream_call(forward))
 #define ROUTE_GRAPH_DESTROY(name, forward, ...) (graph_forget(exec), forward)
 #define ROUTE_NODE_ENABLE(name, forward, ...) graph_enable_node(exec, node, enabled)
 #define ROUTE_NODE_QUERY(name, forward, ...) (graph_translate(&exec, &node), forward)

@@ -28,6 +28,7 @@ struct ledger_gpu {
     atomic_uint_fast64_t proofs;        /* times the fence was proven */
     atomic_uint_fast64_t fence_changes; /* times the bad SMs changed in mid-run */
     atomic_uint_fast64_t fenced[WORK_KIND_COUNT]; /* calls sent through the fence */
+    atomic_uint_fast64_t waits; /* those that first had to wait for the program's stream */
 };
 
 /* One for each process that initialised CUDA. Only that process writes it. */

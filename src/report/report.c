@@ -41,6 +41,7 @@ static void add_gpu(struct summary *summary, const struct ledger_gpu *part)
     summary->reported[index] = true;
     sum->fenced_sms = smset_union(&sum->fenced_sms, &part->fenced_sms);
     sum->proofs += part->proofs;
+    sum->waits += part->waits;
     sum->fence_changes += part->fence_changes;
     for (int kind = 0; kind < WORK_KIND_COUNT; kind++)
         sum->fenced[kind] += part->fenced[kind];
@@ -112,6 +113,7 @@ static json_object *describe_gpu(const struct ledger_gpu *sum)
     put_number(gpu, "fence_changes", sum->fence_changes);
     for (int kind = 0; kind < WORK_KIND_COUNT; kind++)
         put_number(gpu, work_keys[kind], sum->fenced[kind]);
+    put_number(gpu, "waits", sum->waits);
     return gpu;
 }
 

@@ -4,6 +4,9 @@
 
 #include "base/macros.h"
 
+static atomic_ulong additions = 1;
+static atomic_bool all_always_wait;
+
 /* Each context has its own legacy stream, and each thread its own stream on each device. */
 static const void *key_of(const struct origin *origin)
 {
@@ -58,6 +61,7 @@ static bool open_lane(struct lane *lane, struct partition *partition, const stru
 {
     int priority;
     lane->origin_context = origin->context;
+    lane->always_waits = origin->device != partition->device;
     if (!DRIVER_CALL(error, cuStreamGetPriority, origin->stream, &priority) ||
         !DRIVER_CALL(error, cuGreenCtxStreamCreate, &lane->stream, partition->green.handle,
                      CU_STREAM_NON_BLOCKING, priority) ||
@@ -118,12 +122,31 @@ static CUresult order(CUstream earlier, CUevent event, CUstream later)
     return result != CUDA_SUCCESS ? result : cuda.cuStreamWaitEvent(later, event, 0);
 }
 
-CUresult lane_enter(const struct lane *lane, CUstream origin)
+CUresult lane_enter(struct hop *hop)
 {
-    return order(origin, lane->entered, lane->stream);
+    struct lane *lane = hop->lane;
+    hop->stream = lane->stream;
+    hop->additions_seen = additions;
+    hop->waited = lane->quiet_at != hop->additions_seen || lane->always_waits || all_always_wait;
+    return hop->waited ? order(hop->origin, lane->entered, lane->stream) : CUDA_SUCCESS;
 }
 
-CUresult lane_leave(const struct lane *lane, CUstream origin)
+CUresult lane_leave(const struct hop *hop)
 {
-    return order(lane->stream, lane->left, origin);
+    struct lane *lane = hop->lane;
+    const CUresult result = order(lane->stream, lane->left, hop->origin);
+    /* To other lanes this is an addition, since streams order themselves with the legacy stream. */
+    if (additions++ == hop->additions_seen)
+        atomic_store_explicit(&lane->quiet_at, hop->additions_seen + 1, memory_order_release);
+    return result;
+}
+
+void lanes_note_addition(void)
+{
+    additions++;
+}
+
+void lanes_always_wait(void)
+{
+    all_always_wait = true;
 }

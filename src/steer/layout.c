@@ -12,8 +12,8 @@ static bool split(struct layout *layout, const struct survey *survey, struct err
 {
     CUdevResource whole;
     layout->count = PART_LIMIT;
-    return DRIVER_CALL(error, cuDeviceGetDevResource, survey->device, &whole, CU_DEV_RESOURCE_TYPE_SM) &&
-           green_split(&whole, layout->parts, &layout->count, error);
+    return (DRIVER_CALL(error, cuDeviceGetDevResource, survey->device, &whole, CU_DEV_RESOURCE_TYPE_SM) &&
+           green_split(&whole, layout->parts, &layout->count, error)) || error_wrap(error, "this GPU cannot be split into green contexts");
 }
 
 bool layout_assemble(const struct layout *layout, struct survey *survey, const bool *chosen,

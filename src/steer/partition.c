@@ -121,7 +121,7 @@ struct partition *steering_partition(struct steering *steering, const struct sms
         return NULL;
     }
     *partition = (struct partition){.next = steering->partitions,
-                                    .primary = steering->primary,
+                                    .device = steering->survey.device, .primary = steering->primary,
                                     .allowed = *allowed,
                                     .visitor = PTHREAD_MUTEX_INITIALIZER};
     struct driver_visit visit;

@@ -8,6 +8,7 @@
 
 struct partition {
     struct partition *next;
+    CUdevice device;
     CUcontext primary;
     struct smset allowed; /* what was asked for */
     struct smset sms;     /* what the probe has seen it reach; empty if no part is allowed */

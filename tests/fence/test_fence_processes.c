@@ -44,8 +44,8 @@ static void a_forked_child_does_no_harm(void **state)
     assert_fenced("driver_cases", "forked_child", "7");
 }
 
-/* As a job script would add it. */
-#define PRELOADED "sh -c 'LD_PRELOAD=$LD_PRELOAD:$BUILD/programs/libuser_preload.so exec driver_cases \"$@\"' sh"
+/* As a job script would set it. */
+#define PRELOADED "sh -c 'LD_PRELOAD=$BUILD/programs/libuser_preload.so exec driver_cases \"$@\"' sh"
 
 static void the_users_own_preload_still_works(void **state)
 {

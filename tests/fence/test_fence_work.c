@@ -60,6 +60,17 @@ static void streams_keep_their_promises(void **state)
                   "7");
 }
 
+static void a_wait_is_skipped_only_when_nothing_can_have_come_between(void **state)
+{
+    (void)state;
+    assert_fenced("fence_cases", "five_kernels_in_a_row", "7");
+    assert_string_equal(json_at("report.json", "/gpus/0/waits"), "1");
+    assert_fenced("driver_cases", "unknown_private_table", "7");
+    assert_string_equal(json_at("report.json", "/gpus/0/waits"), "5");
+    assert_fenced("fence_cases", "kernels_wait_for_what_comes_between_them", "7");
+    assert_fenced("driver_cases", "kernels_wait_for_an_unlisted_call", "7");
+}
+
 static void memsets_and_copies(void **state)
 {
     (void)state;
@@ -159,6 +170,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(large_clusters),
         SCRATCH_TEST(clusters_of_16),
         SCRATCH_TEST(streams_keep_their_promises),
+        SCRATCH_TEST(a_wait_is_skipped_only_when_nothing_can_have_come_between),
         SCRATCH_TEST(memsets_and_copies),
         SCRATCH_TEST(arrays_and_batches),
         SCRATCH_TEST(graphs_that_cannot_be_cloned),

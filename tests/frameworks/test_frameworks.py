@@ -11,7 +11,7 @@ import pytest
 HERE = Path(__file__).parent
 WORKLOADS = [
     *("eager", "autograd", "compiled", "graphs", "cudnn", "attention", "nccl", "data_loader"),
-    *("triton_kernel", "cupy", "jax"),
+    *("resnet", "triton_kernel", "cupy", "jax"),
 ]
 BAD_SMS = {
     "1": "7",

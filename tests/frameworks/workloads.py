@@ -1,4 +1,4 @@
-"""Stock framework code, each piece checked against the CPU.
+"""Stock framework code, each piece checked against the CPU or another implementation.
 
 workloads.py [--watch SMS] [NAME...] runs them, all by default. With --watch, each is one profiler
 range; see sm_watch.py.
@@ -93,6 +93,20 @@ def cudnn():
         nn.Conv2d(16, 64, 3), nn.BatchNorm2d(64), nn.Tanh(), nn.Conv2d(64, 64, 3, stride=2)
     )
     assert_same_gradients(model, torch.randn(16, 16, 56, 56), tolerance=1e-2)
+
+
+@workload
+def resnet():
+    """Large enough that cuDNN picks clusters of 8."""
+    from torchvision.models import resnet50
+
+    model = resnet50().to("cuda", memory_format=torch.channels_last).eval()
+    images = torch.randn(64, 3, 224, 224, device="cuda").to(memory_format=torch.channels_last)
+    with torch.backends.cudnn.flags(enabled=False):
+        want = gradients(model, images)
+    assert_close(gradients(model, images), want, 2e-2)
+    with torch.autocast("cuda", torch.bfloat16):
+        assert_close(gradients(model, images), want, 1e-1)
 
 
 @workload
@@ -196,6 +210,8 @@ def main():
     for name in arguments.names:
         torch.manual_seed(0)
         try:
+            if name == "jax" and arguments.watch:
+                jax()  # XLA's autotuner fails inside a profiler range
             with watching():
                 WORKLOADS[name]()
             print(f"{name}: right", flush=True)

@@ -100,7 +100,9 @@ static void compare_lookups(const char *exported)
             void *hooked = NULL;
             ask_driver(name, &real, version, flags);
             cuGetProcAddress(name, &hooked, version, flags);
-            witness_require((real == direct) == (hooked == unhooked(RTLD_DEFAULT, exported)), exported);
+            Dl_info hook;
+            if (real == direct)
+                witness_require(hooked != real && dladdr(hooked, &hook) && hook.dli_sname && unhooked(driver_library(), hook.dli_sname) == real, exported);
         }
     }
 }
@@ -253,6 +255,34 @@ CASE(unknown_entry_point)
     REQUIRE(memset_v1 != NULL);
     memset_v1(0, 0, 0);
     launch_through((void *)cuLaunchKernel, NULL);
+}
+
+/* A call with no row in Cushion's table makes the stream wait for a flag that comes late. */
+CASE(kernels_wait_for_an_unlisted_call)
+{
+    __typeof__(cuStreamBatchMemOp_v2) *batch;
+    volatile unsigned *flag;
+    CHECK(cuGetProcAddress_v2("cuStreamBatchMemOp", (void **)&batch, 12000, 0, NULL));
+    CHECK(cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTALLOC_DEVICEMAP));
+    *flag = 0;
+    launch_through((void *)cuLaunchKernel, NULL);
+    CHECK(cuCtxSynchronize());
+    const unsigned before = witness->values[0];
+    CUstreamBatchMemOpParams wait = {.waitValue = {.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32, .address = (CUdeviceptr)flag, .value = 1}};
+    CHECK(batch(NULL, 1, &wait, 0));
+    launch_through((void *)cuLaunchKernel, NULL);
+    usleep(100 * 1000);
+    const bool waited = witness->values[0] == before;
+    *flag = 1;
+    REQUIRE(waited);
+}
+
+CASE(unknown_private_table)
+{
+    const void *table;
+    cuGetExportTable(&table, &(CUuuid){"nobody knows it"});
+    for (unsigned i = 0; i < 5; i++)
+        launch_through((void *)cuLaunchKernel, NULL);
 }
 
 CASE(unknown_import_in_a_plugin)

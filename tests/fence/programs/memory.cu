@@ -1,7 +1,6 @@
 /* Memsets and copies: they stay off faulty SMs, move the right bytes, and block as before. */
 #include "held.cuh"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { PITCH = 1024, WIDTH = 600, ROWS = 256, SIZE = PITCH * ROWS };
@@ -182,8 +181,7 @@ CASE(device_waits_cover_all_work)
                 CHECK(cudaMemcpyAsync(kind == COPY ? memory + size : pinned, memory, size, cudaMemcpyDefault, stream));
         }
         CHECK(round < KINDS ? cudaDeviceSynchronize() : cudaFree(spare));
-        if (cudaStreamQuery(stream) != cudaSuccess) printf("round %d NOT WAITED\n", round);
-        CHECK(cudaStreamSynchronize(stream));
+        REQUIRE(cudaStreamQuery(stream) == cudaSuccess);
     }
     launch_witness(NULL, 1);
 }

@@ -2,6 +2,7 @@
 #include "runtime.cuh"
 
 #include <pthread.h>
+#include <unistd.h>
 
 enum { PATIENCE_US = 2000 * 1000 };
 
@@ -70,6 +71,63 @@ CASE(events_and_host_functions_see_the_work)
     CHECK(cudaEventElapsedTime(&milliseconds, start, end));
     REQUIRE(words[1] == 7 && words[2] == 7 && milliseconds > 19);
     launch_witness(other, 1);
+}
+
+static void CUDART_CB slow_host_store(void *word)
+{
+    usleep(20 * 1000);
+    *(volatile unsigned *)word = 1;
+}
+
+static void CUDART_CB slow_callback(cudaStream_t, cudaError_t, void *word)
+{
+    slow_host_store(word);
+}
+
+/* Kernels that follow each other skip the wait for their stream. Nothing in between may be missed. */
+CASE(kernels_wait_for_what_comes_between_them)
+{
+    enum { HOST_FUNCTION, CALLBACK, EVENT, GRAPH, LEGACY_STREAM, WAYS };
+    cudaStream_t stream = new_stream();
+    cudaStream_t other = new_stream(cudaStreamNonBlocking);
+    volatile unsigned *words = new_flags(2);
+    cudaEvent_t event;
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    CHECK(cudaStreamBeginCapture(other, cudaStreamCaptureModeGlobal));
+    slow_store<<<1, 1, 0, other>>>(words, 1);
+    CHECK(cudaStreamEndCapture(other, &graph));
+    CHECK(cudaGraphInstantiate(&exec, graph));
+    for (int way = 0; way < WAYS; way++) {
+        words[0] = words[1] = 0;
+        if (way == EVENT) {
+            slow_store<<<1, 1, 0, other>>>(words, 1);
+            CHECK(cudaEventRecord(event, other));
+        }
+        for (int i = 0; i < 3; i++)
+            copy_word<<<1, 1, 0, stream>>>(words + 1, words + 1);
+        if (way == HOST_FUNCTION)
+            CHECK(cudaLaunchHostFunc(stream, slow_host_store, (void *)words));
+        else if (way == CALLBACK)
+            CHECK(cudaStreamAddCallback(stream, slow_callback, (void *)words, 0));
+        else if (way == EVENT)
+            CHECK(cudaStreamWaitEvent(stream, event));
+        else if (way == GRAPH)
+            CHECK(cudaGraphLaunch(exec, stream));
+        else
+            slow_store<<<1, 1>>>(words, 1);
+        copy_word<<<1, 1, 0, stream>>>(words + 1, words);
+        CHECK(cudaDeviceSynchronize());
+        REQUIRE(words[1] == 1);
+    }
+    launch_witness(stream, 1);
+}
+
+CASE(five_kernels_in_a_row)
+{
+    for (unsigned step = 0; step < 5; step++)
+        launch_witness(NULL, step);
 }
 
 /* Each kernel needs the one that is launched after it. */
