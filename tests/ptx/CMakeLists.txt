@@ -34,6 +34,7 @@ target_compile_definitions(ptx_test_support PUBLIC PTXAS="${CUDAToolkit_BIN_DIR}
 cushion_test(test_ptx_parser SOURCES test_parser.c LIBRARIES ptx_test_support)
 cushion_test(test_ptx_analysis SOURCES test_analysis.c LIBRARIES ptx_test_support)
 cushion_test(test_ptx_fatbin SOURCES test_fatbin.c LIBRARIES ptx_test_support DEPENDS ptx_samples)
-cushion_test(test_ptx_round_trip SOURCES test_round_trip.c LIBRARIES ptx_test_support CUDA::nvrtc
+# Not CUDA::nvrtc, which would link the driver too.
+cushion_test(test_ptx_round_trip SOURCES test_round_trip.c LIBRARIES ptx_test_support ${CUDA_nvrtc_LIBRARY}
              DEPENDS ptx_samples)
 target_compile_definitions(test_ptx_round_trip PRIVATE CUDA_HOME="${CUDAToolkit_BIN_DIR}/..")
