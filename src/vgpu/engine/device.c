@@ -188,9 +188,9 @@ static enum vgpu_vectors host_vectors(void)
         !CPU_FEATURE_ACTIVE(BMI1) || !CPU_FEATURE_ACTIVE(BMI2) || !CPU_FEATURE_ACTIVE(LZCNT) ||
         !CPU_FEATURE_ACTIVE(MOVBE))
         return VGPU_VECTORS_SSE2;
+    /* Every CPU with these has AVX512VL too. */
     bool wide = CPU_FEATURE_ACTIVE(AVX512F) && CPU_FEATURE_ACTIVE(AVX512BW) &&
-                CPU_FEATURE_ACTIVE(AVX512DQ) && CPU_FEATURE_ACTIVE(AVX512VL) &&
-                CPU_FEATURE_ACTIVE(AVX512CD);
+                CPU_FEATURE_ACTIVE(AVX512DQ) && CPU_FEATURE_ACTIVE(AVX512CD);
     return wide ? VGPU_VECTORS_AVX512 : VGPU_VECTORS_AVX2;
 }
 
