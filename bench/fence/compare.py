@@ -1,7 +1,6 @@
 """Times PyTorch work plain and fenced. The processes take turns, because a GPU drifts as it warms."""
 
 import argparse
-import os
 import re
 import statistics
 import subprocess
@@ -53,9 +52,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", default="", help="a regular expression for the workloads to time")
     arguments = parser.parse_args()
-    workers = [Worker(), *(Worker("cushion", "run", "--bad-sm", bad, "--") for bad in list(FENCES)[:int(os.environ.get("NF", 3))])]
-    extra = os.environ.get("EXTRA", "").split()
-    workers += [Worker("env", e, "cushion", "run", "--bad-sm", "7", "--") for e in extra]
+    workers = [Worker(), *(Worker("cushion", "run", "--bad-sm", bad, "--") for bad in FENCES)]
     names, *_ = (worker.read().split("\t") for worker in workers)
 
     limits = (f"f={f} ({SM_COUNT / (SM_COUNT - f):.3f})" for f in FENCES.values())

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stddef.h>
-#include <string.h>
+#include <stdio.h>
 
 #include "base/macros.h"
 #include "driver/symbols.h"
@@ -86,6 +86,17 @@ bool driver_check(CUresult result, const char *call, struct error *error)
     cuda.cuGetErrorName(result, &name);
     return error_set(error, "%s failed with %s (%d)", call, name ? name : "an unknown error",
                      (int)result);
+}
+
+struct uuid_text driver_uuid_text(const CUuuid *uuid)
+{
+    struct uuid_text out;
+    char *at = out.text;
+    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
+        const bool starts_group = i == 4 || i == 6 || i == 8 || i == 10;
+        at += sprintf(at, starts_group ? "-%02x" : "%02x", (unsigned char)uuid->bytes[i]);
+    }
+    return out;
 }
 
 bool driver_enter(struct driver_visit *visit, CUcontext context, struct error *error)

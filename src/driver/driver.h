@@ -45,6 +45,11 @@ bool driver_has(const void *function);
 bool driver_check(CUresult result, const char *call, struct error *error);
 #define DRIVER_CALL(error, name, ...) driver_check(cuda.name(__VA_ARGS__), #name, error)
 
+struct uuid_text {
+    char text[sizeof "01234567-89ab-cdef-0123-456789abcdef"];
+};
+struct uuid_text driver_uuid_text(const CUuuid *uuid);
+
 /* Runs the calling thread in `context`, free of the limits of any stream capture under way, until
  * driver_leave. Cushion's own set-up happens inside such a visit. */
 struct driver_visit {

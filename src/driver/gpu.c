@@ -8,11 +8,7 @@
 
 static void format_uuid(char text[GPU_UUID_SIZE], const char *kind, const CUuuid *uuid)
 {
-    text += sprintf(text, "%s", kind);
-    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
-        const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        text += sprintf(text, starts_group ? "-%02x" : "%02x", (unsigned char)uuid->bytes[i]);
-    }
+    snprintf(text, GPU_UUID_SIZE, "%.3s-%s", kind, driver_uuid_text(uuid).text);
 }
 
 static bool describe(struct gpu *gpu, int ordinal, struct error *error)

@@ -2,8 +2,6 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <dlfcn.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -149,12 +147,27 @@ void unlisted_note_import(const char *name, const char *importer)
     }
 }
 
+/* The tables that CUDA 13.0's runtime and libraries ask for. These submit work through the public
+ * calls. Users of other tables, such as OptiX or the video codecs, may not. */
+static const char *const familiar_tables[] = {
+    "f8cff951-2146-8b4e-b9e2-fb469e7c0dd9",
+    "6bd5fb6c-5bf4-e74a-8987-d93912fd9df9",
+    "a094798c-2e74-2e74-93f2-0800200c0a66",
+    "42d85a81-23f6-cb47-8298-f6e78a3aecdc",
+    "c693336e-1121-df11-a8c3-68f355d89593",
+    "263e8860-7cd2-6143-92f6-bbd5006dfa7e",
+    "d4082055-bde6-704b-8d34-ba123c66e1f2",
+    "69a28e9f-2449-8b47-b030-c5da330ea4e9",
+    "21318c60-9714-3248-8ca6-41ff7324c8f2",
+    "6e163fbe-b958-444d-835c-e182aff1991e",
+    "1734dc26-800d-4745-8726-c0f1e7dd8bca",
+    "da9151d3-3ae6-cc41-a5c0-4f26d533e328",
+};
+
 void unlisted_note_table(const CUuuid *id)
 {
-    if (getenv("X_TABLES")) {
-        char line[64]; for (int i = 0; i < 16; i++) sprintf(line + 2 * i, "%02x", (unsigned char)id->bytes[i]);
-        fprintf(stderr, "TABLE %s\n", line);
-        return;
-    }
+    for (size_t i = 0; id && i < COUNT_OF(familiar_tables); i++)
+        if (strcmp(driver_uuid_text(id).text, familiar_tables[i]) == 0)
+            return;
     lanes_always_wait();
 }
