@@ -1,4 +1,4 @@
-"""Times PyTorch work plain and fenced. The processes take turns, because a GPU drifts as it warms."""
+"""Times PyTorch work plain and fenced. They take turns, since a GPU drifts as it warms."""
 
 import argparse
 import re

@@ -43,7 +43,8 @@ static double median(double *values, size_t count)
 typedef decltype(cuLaunchKernel) launch_function;
 
 /* Until the GPU has finished them. */
-static double time_per_launch(launch_function *launch, CUfunction kernel, CUstream stream, int count)
+static double time_per_launch(launch_function *launch, CUfunction kernel, CUstream stream,
+                              int count)
 {
     const double start = microseconds();
     for (int i = 0; i < count; i++)
@@ -54,7 +55,10 @@ static double time_per_launch(launch_function *launch, CUfunction kernel, CUstre
 
 static void time_launches(void)
 {
-    enum { ROUNDS = 101, BURST = 500 };
+    enum {
+        ROUNDS = 101,
+        BURST = 500
+    };
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     decltype(dlsym) *system_dlsym = (decltype(dlsym) *)dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.34");
     launch_function *direct = (launch_function *)system_dlsym(driver, "cuLaunchKernel");
@@ -69,7 +73,8 @@ static void time_launches(void)
         double added[ROUNDS];
         for (int round = 0; round < ROUNDS; round++) {
             plain[round] = time_per_launch(direct, (CUfunction)kernel, stream, BURST);
-            added[round] = time_per_launch(hooked, (CUfunction)kernel, stream, BURST) - plain[round];
+            added[round] =
+                time_per_launch(hooked, (CUfunction)kernel, stream, BURST) - plain[round];
         }
         printf("  %-15s plain %.2f us, added %.0f ns\n", stream ? "created stream" : "null stream",
                median(plain, ROUNDS), median(added, ROUNDS) * 1000);
@@ -103,12 +108,16 @@ static void first_kernel(void)
 
 static void time_start_up(void)
 {
-    enum { ROUNDS = 11, WAYS = 4 };
+    enum {
+        ROUNDS = 11,
+        WAYS = 4
+    };
     static const char *const ways[WAYS][2] = {
         {"plain", "exec"},
         {"nothing to fence", "exec cushion run --"},
         {"one bad SM", "exec cushion run --bad-sm 7 --"},
-        {"the same, first run", "exec cushion run --bad-sm 7 --state-dir \"$CUSHION_STATE_DIR/$$\" --"},
+        {"the same, first run",
+         "exec cushion run --bad-sm 7 --state-dir \"$CUSHION_STATE_DIR/$$\" --"},
     };
     double ready[WAYS][ROUNDS];
     double whole[WAYS][ROUNDS];

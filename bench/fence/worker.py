@@ -1,4 +1,4 @@
-"""Times stock PyTorch work on request: reads a name a line, and answers with milliseconds a step."""
+"""Times stock PyTorch work on request: reads a name, and answers in milliseconds a step."""
 
 import sys
 import time
@@ -68,7 +68,7 @@ def fft(batch: int, length: int) -> Step:
 
 def sort(count: int) -> Step:
     keys = torch.randn(count, device="cuda")
-    return keys.sort
+    return partial(torch.sort, keys)
 
 
 BUILDERS: dict[str, Callable[[], Step]] = {

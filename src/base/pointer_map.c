@@ -24,6 +24,7 @@ static struct pointer_map_entry *find(const struct pointer_map *map, const void 
 
 static void erase(struct pointer_map *map, struct pointer_map_entry *entry)
 {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyser loses track inside uthash
     HASH_DEL(map->entries, entry);
     free(entry);
 }

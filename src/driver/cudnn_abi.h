@@ -30,5 +30,7 @@ enum {
 int cudnnBackendCreateDescriptor(int type, cudnn_descriptor *descriptor);
 int cudnnBackendDestroyDescriptor(cudnn_descriptor descriptor);
 int cudnnBackendFinalize(cudnn_descriptor descriptor);
-int cudnnBackendSetAttribute(cudnn_descriptor descriptor, int attribute, int type, int64_t count, const void *values);
-int cudnnBackendGetAttribute(cudnn_descriptor descriptor, int attribute, int type, int64_t room, int64_t *count, void *values);
+int cudnnBackendSetAttribute(cudnn_descriptor descriptor, int attribute, int type, int64_t count,
+                             const void *values);
+int cudnnBackendGetAttribute(cudnn_descriptor descriptor, int attribute, int type, int64_t room,
+                             int64_t *count, void *values);

@@ -9,9 +9,9 @@
 
 /* Expands `each(name, what a NULL stream means, ...)` for each variant of a row of calls.def. */
 #define VARIANTS_ONE(each, name, ...) each(name, CU_STREAM_LEGACY, __VA_ARGS__)
-#define VARIANTS_PTSZ(each, name, ...) \
+#define VARIANTS_PTSZ(each, name, ...)                                                             \
     each(name, CU_STREAM_LEGACY, __VA_ARGS__) each(name##_ptsz, CU_STREAM_PER_THREAD, __VA_ARGS__)
-#define VARIANTS_PTDS(each, name, ...) \
+#define VARIANTS_PTDS(each, name, ...)                                                             \
     each(name, CU_STREAM_LEGACY, __VA_ARGS__) each(name##_ptds, CU_STREAM_PER_THREAD, __VA_ARGS__)
 
 /* A call that this driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */

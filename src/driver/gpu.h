@@ -11,7 +11,7 @@ enum {
 };
 
 struct gpu {
-    char uuid[GPU_UUID_SIZE]; /* as nvidia-smi writes it; "MIG-..." for a MIG instance */
+    char uuid[GPU_UUID_SIZE];      /* as nvidia-smi writes it; "MIG-..." for a MIG instance */
     char card_uuid[GPU_UUID_SIZE]; /* the physical card: the same, except under MIG */
     char name[96];
     unsigned sm_count;

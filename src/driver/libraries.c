@@ -7,7 +7,9 @@
 #include "base/macros.h"
 #include "driver/symbols.h"
 
-enum { MAJOR_LIMIT = 16 };
+enum {
+    MAJOR_LIMIT = 16
+};
 
 static const struct {
     const char *name;

@@ -6,7 +6,8 @@
 
 #include <cublasLt.h>
 
-/* Expands `each(major version, "@@" for the newest and else "@", ...)` for those that are served. */
+/* Expands `each(major version, "@@" for the newest and else "@", ...)` for those that are served.
+ */
 #define VERSIONS_cublas(each, ...) each(12, "@", __VA_ARGS__) each(13, "@@", __VA_ARGS__)
 #define VERSIONS_cublasLt VERSIONS_cublas
 #define VERSIONS_cudnn(each, ...) each(9, "@@", __VA_ARGS__)
@@ -25,4 +26,5 @@ void *library_direct(enum library_call call, int major);
 /* The same, or the wrapper of it in the user's own LD_PRELOAD. */
 void *library_next(enum library_call call, int major);
 
-#define LIBRARY_CALL(major, name, ...) ((__typeof__(name) *)library_direct(CALL_##name, major))(__VA_ARGS__)
+#define LIBRARY_CALL(major, name, ...)                                                             \
+    ((__typeof__(name) *)library_direct(CALL_##name, major))(__VA_ARGS__)

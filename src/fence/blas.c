@@ -31,5 +31,6 @@ void blas_fit_product(int major, cublasLtMatmulDesc_t product, cudaStream_t stre
         return;
     target = lowered(target, stream);
     if (target > 0)
-        LIBRARY_CALL(major, cublasLtMatmulDescSetAttribute, product, attribute, &target, sizeof target);
+        LIBRARY_CALL(major, cublasLtMatmulDescSetAttribute, product, attribute, &target,
+                     sizeof target);
 }

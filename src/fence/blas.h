@@ -1,5 +1,5 @@
-/* Tells cuBLAS how many SMs are left, so that it sizes its grids for the fence. A lower target of the
- * program's own stands. */
+/* Tells cuBLAS how many SMs are left, so that it sizes its grids for the fence. A lower target of
+ * the program's own stands. */
 #pragma once
 
 #include "driver/libraries.h"

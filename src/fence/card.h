@@ -13,7 +13,7 @@ struct card {
     atomic_uint aliases;       /* times that it stands in for a context of the program's own */
 
     pthread_mutex_t lock; /* for all that follows */
-    struct smset bad; /* it only grows */
+    struct smset bad;     /* it only grows */
     unsigned bad_count;
     struct steering steering; /* opened at the first fenced work */
     unsigned incarnation;     /* counts card_close calls, which end every partition */

@@ -39,7 +39,8 @@ static bool load_library(struct card *card, CUlibrary library, struct error *err
     const CUresult result = cuda.cuLibraryGetModule(&module, library);
     cards_end_doubt();
     driver_leave(&visit);
-    /* A library with no code for this GPU is the program's trouble, and its own call will say so. */
+    /* A library with no code for this GPU is the program's trouble, and its own call will say so.
+     */
     if (result == CUDA_SUCCESS)
         remember(card, library, library, true);
     return true;
@@ -81,7 +82,8 @@ static bool find_or_load(struct card *card, void *kernel, struct code **code, st
 /* Until there is a partition there is nothing to widen, and its first proof will see everything. */
 static struct card *lock_if_steering(CUdevice device)
 {
-    if (!fence_is_up() || (device == CURRENT_DEVICE && cuda.cuCtxGetDevice(&device) != CUDA_SUCCESS))
+    if (!fence_is_up() ||
+        (device == CURRENT_DEVICE && cuda.cuCtxGetDevice(&device) != CUDA_SUCCESS))
         return NULL;
     struct card *card = card_of_device(device);
     if (!card || !card->fenced)
@@ -130,8 +132,8 @@ static bool free_if_unloading(void *value, const void *argument)
     const struct unloading *unloading = argument;
     struct code *code = value;
     /* A library's functions are filed under its module, so it takes all of those with it. */
-    const bool goes = code->owner == unloading->owner ||
-                      (unloading->is_library && !code->in_library);
+    const bool goes =
+        code->owner == unloading->owner || (unloading->is_library && !code->in_library);
     if (goes)
         free(code);
     return goes;
@@ -223,8 +225,9 @@ bool code_admit(struct card *card, const struct kernel_call *call, unsigned *clu
     }
     *cluster_size = code->cluster_size;
     return !code->launches_grids ||
-           error_set(error, "it uses dynamic parallelism, and grids launched from the GPU run on "
-                            "every SM, bad SM %s included",
+           error_set(error,
+                     "it uses dynamic parallelism, and grids launched from the GPU run on "
+                     "every SM, bad SM %s included",
                      smset_format(&card->bad).text);
 }
 

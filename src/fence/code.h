@@ -1,10 +1,13 @@
-/* What the program's code can do to the fence. Loading a module that uses dynamic parallelism widens
- * every green context, and the grids that such a kernel launches ignore green contexts altogether. */
+/* What the program's code can do to the fence. Loading a module that uses dynamic parallelism
+ * widens every green context, and the grids that such a kernel launches ignore green contexts
+ * altogether. */
 #pragma once
 
 #include "fence/card.h"
 
-enum { CURRENT_DEVICE = -1 };
+enum {
+    CURRENT_DEVICE = -1
+};
 
 /* Before a call that would load a library lazily. They load it now, so that the next proof sees the
  * effect. `kernel` may be a CUkernel or a CUfunction. */

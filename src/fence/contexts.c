@@ -54,7 +54,8 @@ void primary_will_release(CUdevice device)
     struct card *card = lock_card(device);
     if (!card)
         return;
-    const bool is_last = card->retains > 0 && --card->retains == 0;
+    const bool is_last = card->retains == 1;
+    card->retains -= card->retains > 0;
     pthread_mutex_unlock(&card->lock);
     if (is_last)
         primary_will_reset(device);
@@ -71,8 +72,8 @@ CUresult context_create_alias(CUcontext *context, unsigned flags, CUdevice devic
     if (restricted)
         return fence_refuse("cuCtxCreate", &(struct error){"a context with an execution affinity "
                                                            "or graphics data cannot be fenced"});
-    CUresult result = flags ? cuda.cuDevicePrimaryCtxSetFlags_v2(device, flags & ~CU_CTX_MAP_HOST)
-                            : CUDA_SUCCESS;
+    CUresult result =
+        flags ? cuda.cuDevicePrimaryCtxSetFlags_v2(device, flags & ~CU_CTX_MAP_HOST) : CUDA_SUCCESS;
     if (result == CUDA_SUCCESS)
         result = cuda.cuDevicePrimaryCtxRetain(context, device);
     if (result != CUDA_SUCCESS)

@@ -4,7 +4,9 @@
 
 #include "fence/work.h"
 
-enum { KNOB_LIMIT = 64 };
+enum {
+    KNOB_LIMIT = 64
+};
 
 /* The descriptors behind one configuration. cuDNN does not say whether a plan copies them, so they
  * live as long as it does. */
@@ -27,7 +29,8 @@ static struct pointer_map configs; /* by plan */
 static cudnn_descriptor create(struct dnn_config *config, int type)
 {
     cudnn_descriptor descriptor = NULL;
-    if (LIBRARY_CALL(config->major, cudnnBackendCreateDescriptor, type, &descriptor) != CUDNN_SUCCESS)
+    if (LIBRARY_CALL(config->major, cudnnBackendCreateDescriptor, type, &descriptor) !=
+        CUDNN_SUCCESS)
         return NULL;
     return config->descriptors[config->count++] = descriptor;
 }
@@ -35,19 +38,23 @@ static cudnn_descriptor create(struct dnn_config *config, int type)
 void dnn_release(struct dnn_config *config)
 {
     while (config && config->count > 0)
-        LIBRARY_CALL(config->major, cudnnBackendDestroyDescriptor, config->descriptors[--config->count]);
+        LIBRARY_CALL(config->major, cudnnBackendDestroyDescriptor,
+                     config->descriptors[--config->count]);
     free(config);
 }
 
 static bool get(int major, cudnn_descriptor from, int attribute, int type, void *value)
 {
     int64_t count;
-    return LIBRARY_CALL(major, cudnnBackendGetAttribute, from, attribute, type, 1, &count, value) == CUDNN_SUCCESS;
+    return LIBRARY_CALL(major, cudnnBackendGetAttribute, from, attribute, type, 1, &count, value) ==
+           CUDNN_SUCCESS;
 }
 
-static bool set(int major, cudnn_descriptor to, int attribute, int type, int64_t count, const void *values)
+static bool set(int major, cudnn_descriptor to, int attribute, int type, int64_t count,
+                const void *values)
 {
-    return LIBRARY_CALL(major, cudnnBackendSetAttribute, to, attribute, type, count, values) == CUDNN_SUCCESS;
+    return LIBRARY_CALL(major, cudnnBackendSetAttribute, to, attribute, type, count, values) ==
+           CUDNN_SUCCESS;
 }
 
 static bool finalize(int major, cudnn_descriptor descriptor)
@@ -62,9 +69,10 @@ static bool read_knobs(struct dnn_config *config, cudnn_descriptor original, str
     for (size_t i = 0; i < KNOB_LIMIT; i++)
         if (!(choices[i] = create(config, CUDNN_DESCRIPTOR_KNOB_CHOICE)))
             return false;
-    bool read = LIBRARY_CALL(major, cudnnBackendGetAttribute, original, CUDNN_CONFIG_KNOB_CHOICES,
-                             CUDNN_AS_DESCRIPTOR, KNOB_LIMIT, &knobs->count, choices) == CUDNN_SUCCESS &&
-                knobs->count <= KNOB_LIMIT;
+    bool read =
+        LIBRARY_CALL(major, cudnnBackendGetAttribute, original, CUDNN_CONFIG_KNOB_CHOICES,
+                     CUDNN_AS_DESCRIPTOR, KNOB_LIMIT, &knobs->count, choices) == CUDNN_SUCCESS &&
+        knobs->count <= KNOB_LIMIT;
     for (int64_t i = 0; read && i < knobs->count; i++)
         read = get(major, choices[i], CUDNN_CHOICE_KNOB, CUDNN_AS_KNOB, &knobs->types[i]) &&
                get(major, choices[i], CUDNN_CHOICE_VALUE, CUDNN_AS_INT64, &knobs->values[i]);
@@ -90,7 +98,8 @@ static bool shrink_cluster(struct knobs *knobs)
     return true;
 }
 
-static cudnn_descriptor build(struct dnn_config *config, cudnn_descriptor original, const struct knobs *knobs)
+static cudnn_descriptor build(struct dnn_config *config, cudnn_descriptor original,
+                              const struct knobs *knobs)
 {
     const int major = config->major;
     cudnn_descriptor choices[KNOB_LIMIT];
@@ -106,11 +115,12 @@ static cudnn_descriptor build(struct dnn_config *config, cudnn_descriptor origin
     /* The program may size its workspace by the original. */
     int64_t before = 0;
     int64_t after = 0;
-    built = built && set(major, fitted, CUDNN_CONFIG_ENGINE, CUDNN_AS_DESCRIPTOR, 1, &engine) &&
-            set(major, fitted, CUDNN_CONFIG_KNOB_CHOICES, CUDNN_AS_DESCRIPTOR, knobs->count, choices) &&
-            finalize(major, fitted) &&
-            get(major, original, CUDNN_CONFIG_WORKSPACE_SIZE, CUDNN_AS_INT64, &before) &&
-            get(major, fitted, CUDNN_CONFIG_WORKSPACE_SIZE, CUDNN_AS_INT64, &after);
+    built =
+        built && set(major, fitted, CUDNN_CONFIG_ENGINE, CUDNN_AS_DESCRIPTOR, 1, &engine) &&
+        set(major, fitted, CUDNN_CONFIG_KNOB_CHOICES, CUDNN_AS_DESCRIPTOR, knobs->count, choices) &&
+        finalize(major, fitted) &&
+        get(major, original, CUDNN_CONFIG_WORKSPACE_SIZE, CUDNN_AS_INT64, &before) &&
+        get(major, fitted, CUDNN_CONFIG_WORKSPACE_SIZE, CUDNN_AS_INT64, &after);
     return built && after <= before ? fitted : NULL;
 }
 
@@ -122,8 +132,9 @@ cudnn_descriptor dnn_fit_config(int major, cudnn_descriptor plan, cudnn_descript
         return config;
     made->major = major;
     struct knobs knobs;
-    cudnn_descriptor fitted =
-        read_knobs(made, config, &knobs) && shrink_cluster(&knobs) ? build(made, config, &knobs) : NULL;
+    cudnn_descriptor fitted = read_knobs(made, config, &knobs) && shrink_cluster(&knobs)
+                                  ? build(made, config, &knobs)
+                                  : NULL;
     pthread_mutex_lock(&configs_lock);
     const bool kept = fitted && pointer_map_add(&configs, plan, made);
     pthread_mutex_unlock(&configs_lock);

@@ -10,7 +10,9 @@
 #include "faultmap/faultmap.h"
 #include "fence/card.h"
 
-enum { WATCH_INTERVAL_US = 100 * 1000 };
+enum {
+    WATCH_INTERVAL_US = 100 * 1000
+};
 
 _Atomic enum fence_state fence_state;
 

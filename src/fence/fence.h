@@ -25,8 +25,8 @@ static inline bool fence_is_up(void)
     return (state == FENCE_NOT_STARTED ? fence_start() : state) == FENCE_UP;
 }
 
-/* Passes on the result of a call that may have added to a stream without a lane. It looks afterwards,
- * because the fence may have gone up during the call. */
+/* Passes on the result of a call that may have added to a stream without a lane. It looks
+ * afterwards, because the fence may have gone up during the call. */
 static inline CUresult fence_after_stream_call(CUresult result)
 {
     if (fence_state == FENCE_UP)

@@ -10,14 +10,14 @@ struct graph {
     CUgraphExec current; /* the one that runs */
     uint64_t flags;
 
-    pthread_mutex_t lock;     /* threads may launch one graph at once */
+    pthread_mutex_t lock; /* threads may launch one graph at once */
     CUgraphExec last_launched;
     CUstream last_stream;
     unsigned long generation; /* of the fence that it was placed in */
     struct placement placement;
     bool placed; /* false if it was made while there was nothing to fence */
 
-    CUgraph copy;   /* of the source, with node updates applied; NULL if the driver cannot clone it */
+    CUgraph copy; /* of the source, with node updates applied; NULL if the driver cannot clone it */
     CUgraph update; /* a copy of the last whole-graph update, which overrides those */
     bool outdated;  /* the two no longer add up to `current`, until the next whole-graph update */
     bool unmovable; /* they never will again */
@@ -89,10 +89,12 @@ static bool rebuild(struct graph *graph, struct placement *placement, CUgraphExe
         !DRIVER_CALL(error, cuGraphInstantiateWithFlags, exec, graph->copy, flags))
         return false;
     CUgraphExecUpdateResultInfo outcome;
-    if (graph->update && (!placement_move_graph(placement, graph->update, error) ||
-                          !DRIVER_CALL(error, cuGraphExecUpdate_v2, *exec, graph->update, &outcome)))
+    if (graph->update &&
+        (!placement_move_graph(placement, graph->update, error) ||
+         !DRIVER_CALL(error, cuGraphExecUpdate_v2, *exec, graph->update, &outcome)))
         return false;
-    return pointer_map_all(&graph->disabled, disable, *exec) || error_set(error, "cannot disable its nodes again");
+    return pointer_map_all(&graph->disabled, disable, *exec) ||
+           error_set(error, "cannot disable its nodes again");
 }
 
 /* A graph that cannot move is still good as long as its old place is. */
@@ -149,16 +151,19 @@ CUresult graph_instantiate_begin(struct graph_change *change, CUgraph source)
 CUresult graph_instantiate_end(struct graph_change *change, CUresult result,
                                const CUgraphExec *exec, CUgraph source, uint64_t flags)
 {
-    struct graph *graph =
-        result == CUDA_SUCCESS && fence_is_armed() ? malloc(sizeof *graph) : NULL;
+    struct graph *graph = result == CUDA_SUCCESS && fence_is_armed() ? malloc(sizeof *graph) : NULL;
     if (!graph) {
         placement_free(&change->placement);
         return result;
     }
     graph_forget(*exec); /* a context's end destroys graphs unseen */
-    *graph = (struct graph){.handle = *exec, .current = *exec, .flags = flags,
-                            .lock = PTHREAD_MUTEX_INITIALIZER, .generation = change->generation,
-                            .placement = change->placement, .placed = change->placed,
+    *graph = (struct graph){.handle = *exec,
+                            .current = *exec,
+                            .flags = flags,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .generation = change->generation,
+                            .placement = change->placement,
+                            .placed = change->placed,
                             .copy = copy_of(source)};
     if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) && device_graph_count++ == 0)
         device_graph_generation = change->generation;
@@ -205,7 +210,8 @@ CUresult graph_will_launch(CUgraphExec *exec, CUstream stream)
         return fence_refuse("a graph", &error);
     struct graph *graph = find(*exec);
     if (!graph && *exec && fence_is_up())
-        return fence_refuse("a graph", &(struct error){"it was instantiated by a call that Cushion does not know"});
+        return fence_refuse(
+            "a graph", &(struct error){"it was instantiated by a call that Cushion does not know"});
     if (!graph)
         return CUDA_SUCCESS;
     if (device_graph_count > 0 && device_graph_generation != fence_generation())
@@ -238,7 +244,8 @@ CUresult graph_set_node(CUgraphExec exec, CUgraphNode node, CUgraphNodeType type
     params.type = type;
     memcpy((char *)&params + offset, fields, size);
     if (context)
-        *(type == CU_GRAPH_NODE_TYPE_MEMCPY ? &params.memcpy.copyCtx : &params.memset.ctx) = context;
+        *(type == CU_GRAPH_NODE_TYPE_MEMCPY ? &params.memcpy.copyCtx : &params.memset.ctx) =
+            context;
 
     struct graph *graph = find(exec);
     if (!graph)

@@ -1,6 +1,6 @@
-/* Executable graphs. The driver cannot change where an instantiated node runs, so each graph keeps a
- * copy of its source. When the fence changes, a new executable made from that copy takes over behind
- * the program's handle. */
+/* Executable graphs. The driver cannot change where an instantiated node runs, so each graph keeps
+ * a copy of its source. When the fence changes, a new executable made from that copy takes over
+ * behind the program's handle. */
 #pragma once
 
 #include "fence/placement.h"
@@ -21,8 +21,9 @@ CUresult graph_update_begin(struct graph_change *change, CUgraphExec *exec, CUgr
 CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraphExec handle,
                           CUgraph source);
 
-/* Proves that the graph stays off every bad SM, moving it first if need be. It must then be launched
- * in the program's own stream: cuCtxSynchronize does not wait for a graph in a green stream. */
+/* Proves that the graph stays off every bad SM, moving it first if need be. It must then be
+ * launched in the program's own stream: cuCtxSynchronize does not wait for a graph in a green
+ * stream. */
 CUresult graph_will_launch(CUgraphExec *exec, CUstream stream);
 
 /* `fields` are the first `size` bytes at `offset` in the node's parameters. */

@@ -20,14 +20,16 @@ struct partition *launch_partition(struct card *card, CUcontext context,
     unsigned compiled;
     struct partition *partition = card_partition(card, context, error);
     /* In this order, because examining a kernel loads it. */
-    if (!partition || !code_admit(card, call, &compiled, error) || !card_prove(card, partition, error))
+    if (!partition || !code_admit(card, call, &compiled, error) ||
+        !card_prove(card, partition, error))
         return NULL;
     const unsigned requested = requested_cluster_size(call->config);
     const unsigned size = requested > compiled ? requested : compiled;
     if (size <= partition->largest_cluster)
         return partition;
-    error_set(error, "a cluster of %u blocks needs more adjacent SMs than are left around bad SM %s",
-              size, smset_format(&card->bad).text);
+    error_set(error,
+              "a cluster of %u blocks needs more adjacent SMs than are left around bad SM %s", size,
+              smset_format(&card->bad).text);
     return NULL;
 }
 
@@ -59,10 +61,9 @@ static CUresult submit(enum launch_call api, const struct kernel_call *call, CUs
                                    config.blockDimZ, config.sharedMemBytes, stream, call->arguments,
                                    extra);
     case LAUNCH_COOPERATIVE:
-        return cuda.cuLaunchCooperativeKernel(call->function, config.gridDimX, config.gridDimY,
-                                              config.gridDimZ, config.blockDimX, config.blockDimY,
-                                              config.blockDimZ, config.sharedMemBytes, stream,
-                                              call->arguments);
+        return cuda.cuLaunchCooperativeKernel(
+            call->function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
+            config.blockDimY, config.blockDimZ, config.sharedMemBytes, stream, call->arguments);
     case LAUNCH_LEGACY_GRID:
         return cuda.cuLaunchGridAsync(call->function, (int)config.gridDimX, (int)config.gridDimY,
                                       stream);
@@ -115,7 +116,7 @@ CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUst
     pthread_mutex_lock(&card->lock);
     struct partition *partition = launch_partition(card, origin.context, call, &error);
     struct hop hop = {.lane = partition ? lane_for(partition, &origin, &error) : NULL,
-                            .origin = stream};
+                      .origin = stream};
     pthread_mutex_unlock(&card->lock);
     if (!hop.lane)
         return is_invalid_cluster(call, stream)
@@ -126,7 +127,7 @@ CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUst
     if (result == CUDA_SUCCESS)
         result = hop_end(&hop, submit_in(partition, api, call, hop.stream, extra));
     if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE &&
-             !launch_fits_at_once(card, partition, call, &error))
+        !launch_fits_at_once(card, partition, call, &error))
         fence_refuse(code_label(call->function).text, &error);
     return result;
 }

@@ -4,7 +4,12 @@
 #include "fence/code.h"
 
 /* The call that the program made, so that the same one reaches the driver. */
-enum launch_call { LAUNCH_PLAIN, LAUNCH_COOPERATIVE, LAUNCH_CONFIGURED, LAUNCH_LEGACY_GRID };
+enum launch_call {
+    LAUNCH_PLAIN,
+    LAUNCH_COOPERATIVE,
+    LAUNCH_CONFIGURED,
+    LAUNCH_LEGACY_GRID
+};
 
 CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUstream stream,
                       void **extra);

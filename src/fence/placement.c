@@ -60,11 +60,15 @@ static bool place_kernel(struct placement *placement, CUgraphNode node, CUcontex
     CUlaunchAttributeValue together = {0};
     cuda.cuGraphKernelNodeGetAttribute(node, cluster.id, &cluster.value);
     cuda.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &together);
-    const CUlaunchConfig config = {
-        .gridDimX = kernel->gridDimX,   .gridDimY = kernel->gridDimY,
-        .gridDimZ = kernel->gridDimZ,   .blockDimX = kernel->blockDimX,
-        .blockDimY = kernel->blockDimY, .blockDimZ = kernel->blockDimZ,
-        .sharedMemBytes = kernel->sharedMemBytes, .attrs = &cluster, .numAttrs = 1};
+    const CUlaunchConfig config = {.gridDimX = kernel->gridDimX,
+                                   .gridDimY = kernel->gridDimY,
+                                   .gridDimZ = kernel->gridDimZ,
+                                   .blockDimX = kernel->blockDimX,
+                                   .blockDimY = kernel->blockDimY,
+                                   .blockDimZ = kernel->blockDimZ,
+                                   .sharedMemBytes = kernel->sharedMemBytes,
+                                   .attrs = &cluster,
+                                   .numAttrs = 1};
     const struct kernel_call call = {kernel->func ? kernel->func : (CUfunction)kernel->kern,
                                      &config, kernel->kernelParams};
     if (place(placement, context, &call, partition, error) &&

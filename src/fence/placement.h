@@ -19,7 +19,8 @@ struct placement {
 /* Changes each node's context in place, in child graphs and conditional bodies too. */
 bool placement_move_graph(struct placement *placement, CUgraph graph, struct error *error);
 
-/* Updates a node of an executable graph, keeping it in the fence. `params` comes back as applied. */
+/* Updates a node of an executable graph, keeping it in the fence. `params` comes back as applied.
+ */
 bool placement_update_node(struct placement *placement, CUgraphExec exec, CUgraphNode node,
                            CUgraphNodeParams *params, CUresult *result, struct error *error);
 

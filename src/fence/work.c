@@ -35,8 +35,10 @@ static CUresult find_origin(CUstream stream, const char *what, struct origin *or
     if (result != CUDA_SUCCESS)
         return result;
     struct error error;
-    if (!fence_is_sound(&error))
-        return fence_refuse(what, &error);
+    if (!fence_is_sound(&error)) {
+        fence_refuse(what, &error);
+        return FENCE_REFUSED;
+    }
     *card = card_of_context(origin->context);
     if (!*card)
         return CUDA_ERROR_INVALID_CONTEXT;

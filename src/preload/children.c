@@ -1,5 +1,6 @@
 /* Keeps child processes protected when a program gives them an environment of its own making, as
- * `env -i` and Python's `subprocess.run(env=...)` do. This runs after vfork: no malloc, no locks. */
+ * `env -i` and Python's `subprocess.run(env=...)` do. This runs after vfork: no malloc, no locks.
+ */
 #include <dlfcn.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -17,12 +18,15 @@
 #define OUR_PREFIX "CUSHION_"
 #define OUR_LIBRARY "libcushion-preload.so"
 
-enum { INHERITED_LIMIT = 64 };
+enum {
+    INHERITED_LIMIT = 64
+};
 
 /* As this process received them: our variables, and our part of LD_PRELOAD. */
 static char *inherited[INHERITED_LIMIT];
 static size_t inherited_count;
-static char *our_libraries;
+static char *our_first_libraries;
+static char *our_last_libraries; /* empty, or starting with a separator */
 
 static struct {
     __typeof__(execve) *execve;
@@ -38,25 +42,20 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Ours are this library, any before it, and those after it that come from its folder. */
-static char *copy_our_libraries(const char *list)
+/* Ours are this library, any before it, and the virtual GPU's, which end the list. */
+static void remember_libraries(const char *list)
 {
     const char *own = strstr(list, OUR_LIBRARY);
-    char *copy = own ? malloc(strlen(list) + 1) : NULL;
-    if (!copy)
-        return NULL;
+    if (!own)
+        return;
     const char *folder = own;
     while (folder > list && folder[-1] != ':' && folder[-1] != ' ')
         folder--;
-    const char *at = own + strlen(OUR_LIBRARY);
-    char *end = mempcpy(copy, list, (size_t)(at - list));
-    for (size_t length; *at; at += length) {
-        length = 1 + strcspn(at + 1, ": ");
-        if (strncmp(at + 1, folder, (size_t)(own - folder)) == 0)
-            end = mempcpy(end, at, length);
-    }
-    *end = '\0';
-    return copy;
+    const char *rest = own + strlen(OUR_LIBRARY);
+    our_first_libraries = strndup(list, (size_t)(rest - list));
+    while (*rest && strncmp(rest + 1, folder, (size_t)(own - folder)) != 0)
+        rest += 1 + strcspn(rest + 1, ": ");
+    our_last_libraries = strdup(rest);
 }
 
 /* Also called on demand, since other libraries' constructors run before ours. */
@@ -67,7 +66,7 @@ __attribute__((constructor)) static void remember_environment(void)
     options_remember();
     for (char **each = environ; each && *each; each++) {
         if (starts_with(*each, PRELOAD))
-            our_libraries = copy_our_libraries(*each + strlen(PRELOAD));
+            remember_libraries(*each + strlen(PRELOAD));
         else if (starts_with(*each, OUR_PREFIX) && inherited_count < INHERITED_LIMIT &&
                  (inherited[inherited_count] = strdup(*each)))
             inherited_count++;
@@ -100,7 +99,14 @@ static const char *find_variable(char *const *environment, const char *assignmen
 }
 
 struct start {
-    enum { BY_PATH, BY_SEARCH, BY_DESCRIPTOR, BY_FOLDER, SPAWN_BY_PATH, SPAWN_BY_SEARCH } how;
+    enum {
+        BY_PATH,
+        BY_SEARCH,
+        BY_DESCRIPTOR,
+        BY_FOLDER,
+        SPAWN_BY_PATH,
+        SPAWN_BY_SEARCH
+    } how;
     const char *path;
     char *const *argv;
     int descriptor;
@@ -120,7 +126,8 @@ static int perform(const struct start *start, char *const *environment)
     case BY_DESCRIPTOR:
         return next.fexecve(start->descriptor, start->argv, environment);
     case BY_FOLDER:
-        return next.execveat(start->descriptor, start->path, start->argv, environment, start->flags);
+        return next.execveat(start->descriptor, start->path, start->argv, environment,
+                             start->flags);
     default:
         return (start->how == SPAWN_BY_PATH ? next.posix_spawn : next.posix_spawnp)(
             start->pid, start->path, start->actions, start->attributes, start->argv, environment);
@@ -130,15 +137,16 @@ static int perform(const struct start *start, char *const *environment)
 static int start_protected(const struct start *start, char *const *given)
 {
     remember_environment();
-    if (!our_libraries)
+    if (!our_first_libraries || !our_last_libraries)
         return perform(start, given);
 
     const char *theirs = find_variable(given, PRELOAD);
     const bool has_ours = theirs && strstr(theirs, OUR_LIBRARY);
-    char preload[sizeof PRELOAD ":" + strlen(our_libraries) + (theirs ? strlen(theirs) : 0)];
-    char *end = stpcpy(stpcpy(preload, PRELOAD), our_libraries);
+    char preload[sizeof PRELOAD ":" + strlen(our_first_libraries) + (theirs ? strlen(theirs) : 0) + strlen(our_last_libraries)];
+    char *end = stpcpy(stpcpy(preload, PRELOAD), our_first_libraries);
     if (theirs)
-        stpcpy(stpcpy(end, ":"), theirs + strlen(PRELOAD));
+        end = stpcpy(stpcpy(end, ":"), theirs + strlen(PRELOAD));
+    stpcpy(end, our_last_libraries);
 
     const size_t given_count = length_of(given);
     char *environment[given_count + inherited_count + 2];
@@ -179,7 +187,8 @@ EXPORTED int execvp(const char *file, char *const argv[])
 
 EXPORTED int fexecve(int fd, char *const argv[], char *const envp[])
 {
-    return start_protected(&(struct start){.how = BY_DESCRIPTOR, .descriptor = fd, .argv = argv}, envp);
+    return start_protected(&(struct start){.how = BY_DESCRIPTOR, .descriptor = fd, .argv = argv},
+                           envp);
 }
 
 EXPORTED int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
@@ -193,8 +202,11 @@ EXPORTED int execveat(int fd, const char *path, char *const argv[], char *const 
     EXPORTED int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,     \
                       const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) \
     {                                                                                              \
-        return start_protected(&(struct start){.how = (way), .path = path, .argv = argv,           \
-                                               .pid = pid, .actions = actions,                     \
+        return start_protected(&(struct start){.how = (way),                                       \
+                                               .path = path,                                       \
+                                               .argv = argv,                                       \
+                                               .pid = pid,                                         \
+                                               .actions = actions,                                 \
                                                .attributes = attributes},                          \
                                envp);                                                              \
     }

@@ -22,12 +22,13 @@ _Thread_local bool inside_hook;
         return outcome_;                                                                           \
     }
 #define USE(name)
-#define HOOK(name, since, variants, route, pairs) VARIANTS_##variants(DEFINE_HOOK, name, route, pairs)
+#define HOOK(name, since, variants, route, pairs)                                                  \
+    VARIANTS_##variants(DEFINE_HOOK, name, route, pairs)
 #include "driver/calls.def"
 #undef HOOK
 
 static const struct hook hooks[] = {
-#define LIST_HOOK(name, default_stream, since) \
+#define LIST_HOOK(name, default_stream, since)                                                     \
     {#name, (void *)(name), offsetof(struct driver_calls, name), since, default_stream},
 #define HOOK(name, since, variants, ...) VARIANTS_##variants(LIST_HOOK, name, since)
 #include "driver/calls.def"

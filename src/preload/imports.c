@@ -49,7 +49,8 @@ static void note_imports(const struct dynamic_section *dynamic, const char *impo
 {
     for (size_t table = 0; table < COUNT_OF(dynamic->relocations); table++) {
         for (size_t i = 0; i < dynamic->sizes[table] / sizeof(ElfW(Rela)); i++) {
-            const ElfW(Sym) *symbol = &dynamic->symbols[ELF64_R_SYM(dynamic->relocations[table][i].r_info)];
+            const ElfW(Sym) *symbol =
+                &dynamic->symbols[ELF64_R_SYM(dynamic->relocations[table][i].r_info)];
             const char *name = dynamic->strings + symbol->st_name;
             if (symbol->st_shndx == SHN_UNDEF && is_driver_name(name) && !hook_named(name))
                 unlisted_note_import(name, importer);
@@ -67,7 +68,7 @@ static int check_object(struct dl_phdr_info *object, size_t size, void *is_first
     *(bool *)is_first = false;
 
     const struct dynamic_section dynamic = read_dynamic(object);
-    if (links_driver(&dynamic))
+    if (dynamic.strings && dynamic.symbols && links_driver(&dynamic))
         note_imports(&dynamic, object->dlpi_name[0] ? object->dlpi_name : "the program");
     return 0;
 }

@@ -18,7 +18,8 @@ static void *intercept(const struct hook *hook, const char *name, void *direct, 
     return hook->function;
 }
 
-/* By version and flags, since under a profiler the answers are not the driver's exported addresses. */
+/* By version and flags, since under a profiler the answers are not the driver's exported addresses.
+ */
 CUresult lookup_answer(const char *name, void **address, int version, cuuint64_t flags)
 {
     if (!*address)
@@ -26,7 +27,8 @@ CUresult lookup_answer(const char *name, void **address, int version, cuuint64_t
     const struct hook *hook =
         hook_for_version(name, version, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
     void *direct = hook ? driver_lookup(name, version, flags) : NULL;
-    const bool is_newer = hook && version > CUDA_VERSION && direct != driver_lookup(name, CUDA_VERSION, flags);
+    const bool is_newer =
+        hook && version > CUDA_VERSION && direct != driver_lookup(name, CUDA_VERSION, flags);
     *address = intercept(is_newer ? NULL : hook, name, direct, *address);
     return CUDA_SUCCESS;
 }
@@ -43,14 +45,15 @@ BEFORE_SANITIZERS static dlsym_function *next_dlsym(void)
     return next;
 }
 
-/* From here RTLD_DEFAULT has not the caller's scope, and it finds our own exports, which must not make a
- * program believe that it has CUDA. So these two look in the loaded library itself. */
+/* From here RTLD_DEFAULT has not the caller's scope, and it finds our own exports, which must not
+ * make a program believe that it has CUDA. So these two look in the loaded library itself. */
 static void *find_driver_call(void *handle, const char *name)
 {
     const bool attached = driver_attach();
     if (handle == RTLD_DEFAULT) {
         void *direct = attached ? driver_symbol(name) : NULL;
-        return direct ? intercept(hook_named(name), name, direct, direct) : next_dlsym()(RTLD_NEXT, name);
+        return direct ? intercept(hook_named(name), name, direct, direct)
+                      : next_dlsym()(RTLD_NEXT, name);
     }
     void *direct = attached && driver_symbol(name) ? system_dlsym()(handle, name) : NULL;
     void *given = next_dlsym()(handle, name);
@@ -72,6 +75,7 @@ BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name)
     if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u')
         return next_dlsym();
     if (is_driver_name(name))
-        return hook_named(name) || unlisted_reach(name) != REACHES_NOTHING ? find_driver_call : next_dlsym();
+        return hook_named(name) || unlisted_reach(name) != REACHES_NOTHING ? find_driver_call
+                                                                           : next_dlsym();
     return library_hook_exists(name) ? find_library_call : next_dlsym();
 }

@@ -25,7 +25,7 @@
 /* Start-up and discovery */
 
 #define ROUTE_INIT(name, forward, ...) AND_THEN(forward, (imports_check(), fence_verdict()))
-#define ROUTE_LOOKUP(name, forward, ...)                                                   \
+#define ROUTE_LOOKUP(name, forward, ...)                                                           \
     AND_THEN(forward, lookup_answer(symbol, address, version, flags))
 
 #define ROUTE_PRIVATE_TABLE(name, forward, ...) (unlisted_note_table(id), forward)
@@ -34,9 +34,11 @@
 
 #define ROUTE_IN_STREAM(name, forward, ...) fence_after_stream_call(forward)
 #define ROUTE_CONTEXT_CREATE(name, forward, restricted, ...)                                       \
-    (context_needs_alias(device) ? context_create_alias(context, flags, device, restricted) : (forward))
+    (context_needs_alias(device) ? context_create_alias(context, flags, device, restricted)        \
+                                 : (forward))
 #define ROUTE_CONTEXT_DESTROY(name, forward, ...)                                                  \
-    (context_is_alias(context) ? context_destroy_alias(context) : (context_forget(context), forward))
+    (context_is_alias(context) ? context_destroy_alias(context)                                    \
+                               : (context_forget(context), forward))
 #define ROUTE_GREEN_DESTROY(name, forward, ...) (context_forget_green(green), forward)
 #define ROUTE_PRIMARY_RETAIN(name, forward, ...)                                                   \
     AND_THEN(forward, (primary_retained(device, *context), CUDA_SUCCESS))
@@ -50,18 +52,20 @@
 
 #define ROUTE_LOAD(name, forward, ...)                                                             \
     ({                                                                                             \
-        imports_check();                                                                   \
+        imports_check();                                                                           \
         cards_begin_doubt();                                                                       \
         const CUresult loaded_ = (forward);                                                        \
         cards_end_doubt();                                                                         \
-        fence_after_stream_call(loaded_);                                                                                   \
+        fence_after_stream_call(loaded_);                                                          \
     })
 #define ROUTE_UNLOAD(name, forward, handle, ...) (code_forget(handle), forward)
 #define ROUTE_USE_LIBRARY(name, forward, ...) (code_will_use_library(library), forward)
 #define ROUTE_USE_KERNEL(name, forward, kernel, device, ...)                                       \
     (code_will_use_kernel(kernel, device), forward)
 #define ROUTE_KERNEL_NODE(name, forward, ...)                                                      \
-    (code_will_use_node(params && !params->func ? params->kern : NULL, params ? params->ctx : NULL), forward)
+    (code_will_use_node(params && !params->func ? params->kern : NULL,                             \
+                        params ? params->ctx : NULL),                                              \
+     forward)
 
 /* Launches */
 
@@ -79,31 +83,35 @@
     (config ? FENCED_LAUNCH(forward, LAUNCH_CONFIGURED, config, arguments, config->hStream, extra) \
             : CUDA_ERROR_INVALID_VALUE)
 #define ROUTE_LAUNCH_GRID(name, forward, width, height, stream, ...)                               \
-    FENCED_LAUNCH(forward, LAUNCH_LEGACY_GRID, SHAPE(width, height, 1, 1, 1, 1, 0), NULL, stream, NULL)
+    FENCED_LAUNCH(forward, LAUNCH_LEGACY_GRID, SHAPE(width, height, 1, 1, 1, 1, 0), NULL, stream,  \
+                  NULL)
 #define ROUTE_LAUNCH_MULTI_DEVICE(name, forward, ...)                                              \
-    AND_THEN(fence_is_up() ? fence_check_multi_device(launches, count) : CUDA_SUCCESS, fence_after_stream_call(forward))
-#define ROUTE_CLUSTER_QUERY(name, forward, ...) \
-    ({ \
-        CUlaunchConfig fenced_; \
-        !fence_is_up() || !config ? (forward) : (fenced_ = *config, config = &fenced_, AND_THEN(fence_for_query(function, &fenced_), forward)); \
+    AND_THEN(fence_is_up() ? fence_check_multi_device(launches, count) : CUDA_SUCCESS,             \
+             fence_after_stream_call(forward))
+#define ROUTE_CLUSTER_QUERY(name, forward, ...)                                                    \
+    ({                                                                                             \
+        CUlaunchConfig fenced_;                                                                    \
+        !fence_is_up() || !config ? (forward)                                                      \
+                                  : (fenced_ = *config, config = &fenced_,                         \
+                                     AND_THEN(fence_for_query(function, &fenced_), forward));      \
     })
 
 /* Memsets and copies */
 
-#define ROUTE_MEMORY(name, forward, kind, to, ...) \
-    ({ \
-        struct hop hop_; \
-        AND_THEN(hop_begin(&hop_, OR_DEFAULT(stream), kind, (CUdeviceptr)(to), name), \
-                 (stream = hop_.stream, hop_end(&hop_, forward))); \
+#define ROUTE_MEMORY(name, forward, kind, to, ...)                                                 \
+    ({                                                                                             \
+        struct hop hop_;                                                                           \
+        AND_THEN(hop_begin(&hop_, OR_DEFAULT(stream), kind, (CUdeviceptr)(to), name),              \
+                 (stream = hop_.stream, hop_end(&hop_, forward)));                                 \
     })
 /* The details end with a comma, so the twin's stream follows them directly. */
-#define ROUTE_BLOCKING(name, forward, kind, to, from, twin, ...) \
-    ({ \
-        struct hop hop_; \
-        AND_THEN(hop_begin(&hop_, null_stream, kind, (CUdeviceptr)(to), name), \
-                 !hop_.lane ? hop_end(&hop_, forward) \
-                            : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream), \
-                                               (CUdeviceptr)(to), (CUdeviceptr)(from))); \
+#define ROUTE_BLOCKING(name, forward, kind, to, from, twin, ...)                                   \
+    ({                                                                                             \
+        struct hop hop_;                                                                           \
+        AND_THEN(hop_begin(&hop_, null_stream, kind, (CUdeviceptr)(to), name),                     \
+                 !hop_.lane ? hop_end(&hop_, forward)                                              \
+                            : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream),          \
+                                               (CUdeviceptr)(to), (CUdeviceptr)(from)));           \
     })
 
 /* The address at one end (src or dst) of a 2-D or 3-D copy. */
@@ -121,17 +129,20 @@
 
 /* Graphs */
 
-#define ROUTE_CONDITION_CREATE(name, forward, ...) AND_THEN(placement_fence_condition(&context), forward)
+#define ROUTE_CONDITION_CREATE(name, forward, ...)                                                 \
+    AND_THEN(placement_fence_condition(&context), forward)
 #define ROUTE_NODE_ADD(name, forward, ...)                                                         \
     ({                                                                                             \
         CUcontext own_;                                                                            \
-        AND_THEN(placement_node_begin(params, &own_), placement_node_end(forward, node, params, own_)); \
+        AND_THEN(placement_node_begin(params, &own_),                                              \
+                 placement_node_end(forward, node, params, own_));                                 \
     })
 #define ROUTE_INSTANTIATE(name, forward, flags, ...)                                               \
     ({                                                                                             \
         struct graph_change change_;                                                               \
         AND_THEN(graph_instantiate_begin(&change_, graph),                                         \
-                 graph_instantiate_end(&change_, fence_after_stream_call(forward), exec, graph, flags));                    \
+                 graph_instantiate_end(&change_, fence_after_stream_call(forward), exec, graph,    \
+                                       flags));                                                    \
     })
 #define ROUTE_GRAPH_UPDATE(name, forward, ...)                                                     \
     ({                                                                                             \
@@ -140,7 +151,8 @@
         AND_THEN(graph_update_begin(&change_, &exec, graph),                                       \
                  graph_update_end(&change_, forward, handle_, graph));                             \
     })
-#define ROUTE_GRAPH_LAUNCH(name, forward, ...) AND_THEN(graph_will_launch(&exec, OR_DEFAULT(stream)), fence_after_stream_call(forward))
+#define ROUTE_GRAPH_LAUNCH(name, forward, ...)                                                     \
+    AND_THEN(graph_will_launch(&exec, OR_DEFAULT(stream)), fence_after_stream_call(forward))
 #define ROUTE_GRAPH_DESTROY(name, forward, ...) (graph_forget(exec), forward)
 #define ROUTE_NODE_ENABLE(name, forward, ...) graph_enable_node(exec, node, enabled)
 #define ROUTE_NODE_QUERY(name, forward, ...) (graph_translate(&exec, &node), forward)

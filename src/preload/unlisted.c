@@ -40,11 +40,13 @@ static const struct {
     {"cuEGLStream*", REACHES_STREAMS},
 };
 
-/* Whether the driver has a version of this call that is newer than the headers we were built with. */
+/* Whether the driver has a version of this call that is newer than the headers we were built with.
+ */
 static bool is_newer_than_us(const char *name)
 {
     int driver = 0;
-    if (!driver_attach() || cuda_direct.cuDriverGetVersion(&driver) != CUDA_SUCCESS || driver <= CUDA_VERSION)
+    if (!driver_attach() || cuda_direct.cuDriverGetVersion(&driver) != CUDA_SUCCESS ||
+        driver <= CUDA_VERSION)
         return false;
     char base[128];
     snprintf(base, sizeof base, "%.*s", (int)strcspn(name, "_"), name);
@@ -59,7 +61,9 @@ enum reach unlisted_reach(const char *name)
     return is_newer_than_us(name) ? REACHES_STREAMS : REACHES_NOTHING;
 }
 
-enum { GUARD_LIMIT = 256 };
+enum {
+    GUARD_LIMIT = 256
+};
 
 static struct guard {
     void *function;
@@ -83,22 +87,23 @@ static bool may_run(const struct guard *guard)
 }
 
 /* More integers and floats than any call takes. Passing on too many is harmless. */
-#define ANY_ARGUMENTS(word, real) \
-    word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l, \
-    word m, word n, word o, word p, real w, real x, real y, real z
+#define ANY_ARGUMENTS(word, real)                                                                  \
+    word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k,        \
+        word l, word m, word n, word o, word p, real w, real x, real y, real z
 typedef CUresult any_function(ANY_ARGUMENTS(uintptr_t, double));
 
-__attribute__((noinline)) static CUresult call_guarded(ANY_ARGUMENTS(uintptr_t, double), const struct guard *guard)
+__attribute__((noinline)) static CUresult call_guarded(ANY_ARGUMENTS(uintptr_t, double),
+                                                       const struct guard *guard)
 {
     if (guard->reach == REACHES_SMS && !may_run(guard))
         return FENCE_REFUSED;
     return fence_after_stream_call(((any_function *)guard->function)(ANY_ARGUMENTS(, )));
 }
 
-#define DEFINE_GUARD(index) \
-    static CUresult guard_##index(ANY_ARGUMENTS(uintptr_t, double)) \
-    { \
-        return call_guarded(ANY_ARGUMENTS(, ), &guards[index]); \
+#define DEFINE_GUARD(index)                                                                        \
+    static CUresult guard_##index(ANY_ARGUMENTS(uintptr_t, double))                                \
+    {                                                                                              \
+        return call_guarded(ANY_ARGUMENTS(, ), &guards[index]);                                    \
     }
 #define LIST_GUARD(index) guard_##index,
 // clang-format off
@@ -142,7 +147,9 @@ void unlisted_note_import(const char *name, const char *importer)
         lanes_always_wait();
     if (reach == REACHES_SMS) {
         struct error error;
-        error_set(&error, "%s links to %s, an entry point that Cushion does not know and cannot fence", importer, name);
+        error_set(&error,
+                  "%s links to %s, an entry point that Cushion does not know and cannot fence",
+                  importer, name);
         fence_break(&error);
     }
 }
@@ -150,18 +157,12 @@ void unlisted_note_import(const char *name, const char *importer)
 /* The tables that CUDA 13.0's runtime and libraries ask for. These submit work through the public
  * calls. Users of other tables, such as OptiX or the video codecs, may not. */
 static const char *const familiar_tables[] = {
-    "f8cff951-2146-8b4e-b9e2-fb469e7c0dd9",
-    "6bd5fb6c-5bf4-e74a-8987-d93912fd9df9",
-    "a094798c-2e74-2e74-93f2-0800200c0a66",
-    "42d85a81-23f6-cb47-8298-f6e78a3aecdc",
-    "c693336e-1121-df11-a8c3-68f355d89593",
-    "263e8860-7cd2-6143-92f6-bbd5006dfa7e",
-    "d4082055-bde6-704b-8d34-ba123c66e1f2",
-    "69a28e9f-2449-8b47-b030-c5da330ea4e9",
-    "21318c60-9714-3248-8ca6-41ff7324c8f2",
-    "6e163fbe-b958-444d-835c-e182aff1991e",
-    "1734dc26-800d-4745-8726-c0f1e7dd8bca",
-    "da9151d3-3ae6-cc41-a5c0-4f26d533e328",
+    "f8cff951-2146-8b4e-b9e2-fb469e7c0dd9", "6bd5fb6c-5bf4-e74a-8987-d93912fd9df9",
+    "a094798c-2e74-2e74-93f2-0800200c0a66", "42d85a81-23f6-cb47-8298-f6e78a3aecdc",
+    "c693336e-1121-df11-a8c3-68f355d89593", "263e8860-7cd2-6143-92f6-bbd5006dfa7e",
+    "d4082055-bde6-704b-8d34-ba123c66e1f2", "69a28e9f-2449-8b47-b030-c5da330ea4e9",
+    "21318c60-9714-3248-8ca6-41ff7324c8f2", "6e163fbe-b958-444d-835c-e182aff1991e",
+    "1734dc26-800d-4745-8726-c0f1e7dd8bca", "da9151d3-3ae6-cc41-a5c0-4f26d533e328",
 };
 
 void unlisted_note_table(const CUuuid *id)

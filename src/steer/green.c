@@ -15,7 +15,8 @@ bool green_is_supported(struct error *error)
                      version / 1000, version % 1000 / 10);
 }
 
-bool green_split(const CUdevResource *whole, CUdevResource *parts, unsigned *count, struct error *error)
+bool green_split(const CUdevResource *whole, CUdevResource *parts, unsigned *count,
+                 struct error *error)
 {
     CUdevResource remainder = {0};
     *count -= 1;
@@ -47,13 +48,16 @@ bool green_create(struct green *green, CUdevice device, CUdevResource *parts, un
     return error_wrap(error, "cannot make a green context");
 }
 
-bool green_rejoin(struct green *green, CUdevice device, const struct green *pairs, struct error *error)
+bool green_rejoin(struct green *green, CUdevice device, const struct green *pairs,
+                  struct error *error)
 {
     CUdevResource whole;
     CUdevResource parts[2];
     unsigned count = 2;
-    return DRIVER_CALL(error, cuGreenCtxGetDevResource, pairs->handle, &whole, CU_DEV_RESOURCE_TYPE_SM) &&
-           green_split(&whole, parts, &count, error) && green_create(green, device, parts, count, error);
+    return DRIVER_CALL(error, cuGreenCtxGetDevResource, pairs->handle, &whole,
+                       CU_DEV_RESOURCE_TYPE_SM) &&
+           green_split(&whole, parts, &count, error) &&
+           green_create(green, device, parts, count, error);
 }
 
 void green_destroy(struct green *green)

@@ -22,7 +22,8 @@ struct lane {
     CUevent left;    /* recorded in the lane */
     CUcontext origin_context;
     bool always_waits; /* the origin is on another GPU, where work may go without a lane */
-    atomic_ulong quiet_at; /* while the count of additions stays at this, the origin has nothing new */
+    atomic_ulong
+        quiet_at; /* while the count of additions stays at this, the origin has nothing new */
 };
 
 /* Finds or opens the lane. Like the three calls after it, this needs the steering's lock. */
@@ -50,8 +51,9 @@ struct hop {
 CUresult lane_enter(struct hop *hop);
 CUresult lane_leave(const struct hop *hop);
 
-/* Waiting for the program's stream is most of a hop's cost, and needless when the lane's own last work
- * is the newest thing in any stream. So every other call that can add to a stream must be reported here
- * before it returns. Where that cannot be promised, lanes_always_wait ends the shortcut for good. */
+/* Waiting for the program's stream is most of a hop's cost, and needless when the lane's own last
+ * work is the newest thing in any stream. So every other call that can add to a stream must be
+ * reported here before it returns. Where that cannot be promised, lanes_always_wait ends the
+ * shortcut for good. */
 void lanes_note_addition(void);
 void lanes_always_wait(void);

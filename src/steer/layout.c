@@ -6,14 +6,18 @@
 #include "base/json.h"
 #include "base/paths.h"
 
-enum { CACHE_VERSION = 1 };
+enum {
+    CACHE_VERSION = 1
+};
 
 static bool split(struct layout *layout, const struct survey *survey, struct error *error)
 {
     CUdevResource whole;
     layout->count = PART_LIMIT;
-    return (DRIVER_CALL(error, cuDeviceGetDevResource, survey->device, &whole, CU_DEV_RESOURCE_TYPE_SM) &&
-           green_split(&whole, layout->parts, &layout->count, error)) || error_wrap(error, "this GPU cannot be split into green contexts");
+    return (DRIVER_CALL(error, cuDeviceGetDevResource, survey->device, &whole,
+                        CU_DEV_RESOURCE_TYPE_SM) &&
+            green_split(&whole, layout->parts, &layout->count, error)) ||
+           error_wrap(error, "this GPU cannot be split into green contexts");
 }
 
 bool layout_assemble(const struct layout *layout, struct survey *survey, const bool *chosen,
@@ -124,8 +128,7 @@ bool layout_from_cache(struct layout *layout, const struct survey *survey)
     return fits;
 }
 
-bool layout_from_probe(struct layout *layout, struct survey *survey,
-                       struct error *error)
+bool layout_from_probe(struct layout *layout, struct survey *survey, struct error *error)
 {
     if (!split(layout, survey, error) || !identify_parts(layout, survey, error))
         return false;

@@ -6,7 +6,9 @@
 #include "steer/green.h"
 #include "steer/probe.h"
 
-enum { PART_LIMIT = SM_LIMIT / 2 + 1 };
+enum {
+    PART_LIMIT = SM_LIMIT / 2 + 1
+};
 
 struct layout {
     unsigned count;
@@ -25,8 +27,7 @@ struct survey {
 bool layout_from_cache(struct layout *layout, const struct survey *survey);
 
 /* Runs the probe on every SM, bad ones included, and caches what it finds. */
-bool layout_from_probe(struct layout *layout, struct survey *survey,
-                       struct error *error);
+bool layout_from_probe(struct layout *layout, struct survey *survey, struct error *error);
 
 /* Joins the chosen parts into a green context and probes it. With none, both stay empty. The caller
  * destroys `green`, after a failure too. */

@@ -69,7 +69,8 @@ static bool assemble(struct partition *partition, struct survey *survey,
     return true;
 }
 
-static bool choose_pairs(struct partition *partition, struct steering *steering, struct error *error)
+static bool choose_pairs(struct partition *partition, struct steering *steering,
+                         struct error *error)
 {
     struct survey *survey = &steering->survey;
     struct layout **layout = &steering->layout;
@@ -121,7 +122,8 @@ struct partition *steering_partition(struct steering *steering, const struct sms
         return NULL;
     }
     *partition = (struct partition){.next = steering->partitions,
-                                    .device = steering->survey.device, .primary = steering->primary,
+                                    .device = steering->survey.device,
+                                    .primary = steering->primary,
                                     .allowed = *allowed,
                                     .visitor = PTHREAD_MUTEX_INITIALIZER};
     struct driver_visit visit;

@@ -10,10 +10,10 @@ struct partition {
     struct partition *next;
     CUdevice device;
     CUcontext primary;
-    struct smset allowed; /* what was asked for */
-    struct smset sms;     /* what the probe has seen it reach; empty if no part is allowed */
-    struct green green;   /* where work runs; unset when `sms` is empty */
-    struct green pairs;   /* the one that it was made from */
+    struct smset allowed;     /* what was asked for */
+    struct smset sms;         /* what the probe has seen it reach; empty if no part is allowed */
+    struct green green;       /* where work runs; unset when `sms` is empty */
+    struct green pairs;       /* the one that it was made from */
     unsigned largest_cluster; /* 0 when `sms` is empty */
     unsigned long proven_at;  /* for the owner to note when it last checked `sms` */
     struct pointer_map lanes; /* see lane.h */

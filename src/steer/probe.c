@@ -64,8 +64,12 @@ bool probe_reach(struct probe *probe, CUstream stream, unsigned expected, struct
 
 unsigned probe_largest_cluster(struct probe *probe, CUstream stream)
 {
-    const CUlaunchConfig config = {.gridDimX = 1, .gridDimY = 1, .gridDimZ = 1,
-                                   .blockDimX = BLOCK_SIZE, .blockDimY = 1, .blockDimZ = 1,
+    const CUlaunchConfig config = {.gridDimX = 1,
+                                   .gridDimY = 1,
+                                   .gridDimZ = 1,
+                                   .blockDimX = BLOCK_SIZE,
+                                   .blockDimY = 1,
+                                   .blockDimZ = 1,
                                    .hStream = stream};
     int size = 1; /* stays so on a GPU without clusters */
     cuda.cuFuncSetAttribute(probe->kernel, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);

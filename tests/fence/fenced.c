@@ -52,8 +52,8 @@ const char *bad_sms(int size)
     else if (size == EIGHT_BAD)
         snprintf(list, sizeof list, "0,3,7,8,12,%u,%u,%u", count / 2, count - 8, count - 1);
     else
-        snprintf(list, sizeof list, "0-%u,%u-%u,%u-%u,%u-%u", run - 1, 2 * run, 3 * run - 1, 4 * run,
-                 5 * run - 1, count - run, count - 1);
+        snprintf(list, sizeof list, "0-%u,%u-%u,%u-%u,%u-%u", run - 1, 2 * run, 3 * run - 1,
+                 4 * run, 5 * run - 1, count - run, count - 1);
     return list;
 }
 

@@ -19,7 +19,13 @@ void needs_real_gpu(void);
 void needs_virtual_gpu(void);
 
 /* 1, 2, 8 and half of the SMs, with the first and the last among them. */
-enum { ONE_BAD, TWO_BAD, EIGHT_BAD, HALF_BAD, FENCE_SIZES };
+enum {
+    ONE_BAD,
+    TWO_BAD,
+    EIGHT_BAD,
+    HALF_BAD,
+    FENCE_SIZES
+};
 const char *bad_sms(int size);
 
 /* `cushion run` with these options, and a fault injected in these SMs. */

@@ -1,4 +1,5 @@
-/* The fence reaches every process of a run and every GPU of a process, and gets along with others. */
+/* The fence reaches every process of a run and every GPU of a process, and gets along with others.
+ */
 #include <stdio.h>
 
 #include "fenced.h"
@@ -30,7 +31,8 @@ static void children_stay_fenced(void **state)
 {
     (void)state;
     assert_fenced("sh -c 'fence_cases \"$@\"; exit' sh", "null_stream", "7");
-    static const char *const ways[] = {"execve", "execle", "fexecve", "posix_spawn", "execvp", "execlp"};
+    static const char *const ways[] = {"execve",      "execle", "fexecve",
+                                       "posix_spawn", "execvp", "execlp"};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         char starter[128];
         snprintf(starter, sizeof starter, "starter %s $BUILD/programs/driver_cases", ways[i]);
@@ -45,20 +47,23 @@ static void a_forked_child_does_no_harm(void **state)
 }
 
 /* As a job script would set it. */
-#define PRELOADED "sh -c 'LD_PRELOAD=$BUILD/programs/libuser_preload.so exec driver_cases \"$@\"' sh"
+#define PRELOADED                                                                                  \
+    "sh -c 'LD_PRELOAD=$BUILD/programs/libuser_preload.so exec driver_cases \"$@\"' sh"
 
 static void the_users_own_preload_still_works(void **state)
 {
     (void)state;
     assert_fenced(PRELOADED, "direct_link by_dlsym by_get_proc_address", "7");
-    const struct outcome outcome = run_expecting(
-        0,
-        "FAULTY_SMS=7 ASAN_OPTIONS=verify_asan_link_order=0 "
-        "LD_PRELOAD=$BUILD/programs/libuser_preload.so cushion run %s --bad-sm 7 -- driver_cases direct_link",
-        gpu_options);
+    const struct outcome outcome =
+        run_expecting(0,
+                      "FAULTY_SMS=7 ASAN_OPTIONS=verify_asan_link_order=0 "
+                      "LD_PRELOAD=$BUILD/programs/libuser_preload.so cushion run %s --bad-sm 7 -- "
+                      "driver_cases direct_link",
+                      gpu_options);
     assert_contains(outcome.out, "user preload");
     assert_contains(outcome.err, "user hook: cuLaunchKernel\n");
-    assert_contains(run_faulty(0, "511", "", PRELOADED " direct_link").err, "user hook: cuLaunchKernel_ptsz\n");
+    assert_contains(run_faulty(0, "511", "", PRELOADED " direct_link").err,
+                    "user hook: cuLaunchKernel_ptsz\n");
 }
 
 int main(int argc, char **argv)

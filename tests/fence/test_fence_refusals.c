@@ -7,7 +7,8 @@ static void a_cooperative_grid_that_needs_every_sm(void **state)
 {
     (void)state;
     char message[128];
-    snprintf(message, sizeof message, "needs %u SMs, and %u are left", gpu_sm_count(), gpu_sm_count() - 2);
+    snprintf(message, sizeof message, "needs %u SMs, and %u are left", gpu_sm_count(),
+             gpu_sm_count() - 2);
     assert_refused("fence_cases", "cooperative_on_every_sm", "7", message);
     assert_contains(json_at("report.json", "/refusals/0"), "witness_kernel");
 }
@@ -61,13 +62,15 @@ static void a_multi_device_launch(void **state)
 {
     (void)state;
     needs_real_gpu();
-    assert_refused("driver_cases", "multi_device_launch", "7", "cuLaunchCooperativeKernelMultiDevice");
+    assert_refused("driver_cases", "multi_device_launch", "7",
+                   "cuLaunchCooperativeKernelMultiDevice");
 }
 
 static void unknown_entry_points(void **state)
 {
     (void)state;
-    const char *message = run_faulty(125, "7", "--bad-sm 7", "driver_cases unknown_entry_point").err;
+    const char *message =
+        run_faulty(125, "7", "--bad-sm 7", "driver_cases unknown_entry_point").err;
     assert_contains(message, "refused cuMemsetD8: Cushion does not know this entry point");
     run_faulty(0, "511", "", "driver_cases unknown_entry_point");
     assert_refused("env PLUGIN=$BUILD/programs/libunknown_import.so driver_cases",
@@ -101,16 +104,18 @@ static void cards_that_cannot_be_fenced(void **state)
     assert_refused("env CUSHION_VIRTUAL_QUIRKS=mig fence_cases", "null_stream", "7", "under MIG");
     assert_refused("env CUSHION_VIRTUAL_QUIRKS=no-green-contexts fence_cases", "null_stream", "7",
                    "green context");
-    run_faulty(0, "511", "", "env CUSHION_VIRTUAL_QUIRKS=mps,mig,no-green-contexts fence_cases null_stream");
+    run_faulty(0, "511", "",
+               "env CUSHION_VIRTUAL_QUIRKS=mps,mig,no-green-contexts fence_cases null_stream");
 }
 
 static void a_map_damaged_after_the_start(void **state)
 {
     (void)state;
     run_expecting(0, "cushion map %s add 7", gpu_options);
-    const struct outcome outcome = run_faulty(
-        125, "7", "", "sh -c 'for map in $(find state -name \"GPU-*.json\"); do echo { > $map; done; "
-        "fence_cases null_stream'");
+    const struct outcome outcome =
+        run_faulty(125, "7", "",
+                   "sh -c 'for map in $(find state -name \"GPU-*.json\"); do echo { > $map; done; "
+                   "fence_cases null_stream'");
     assert_contains(outcome.err, "not valid JSON");
     assert_contains(outcome.out, "CUDA error");
 }

@@ -4,14 +4,16 @@
 
 #include "fenced.h"
 
-#define LAUNCHES "null_stream per_thread_stream created_streams cluster_of_2 dependent_launch cooperative"
+#define LAUNCHES                                                                                   \
+    "null_stream per_thread_stream created_streams cluster_of_2 dependent_launch cooperative"
 #define GRAPHS "captured_graph built_graph_instantiated_twice child_graph graph_update node_updates"
 
 static void every_fence_size(void **state)
 {
     (void)state;
     for (int size = 0; size < FENCE_SIZES; size++)
-        assert_fenced("fence_cases", LAUNCHES " " GRAPHS " cluster_occupancy blocking_memset stream_copy",
+        assert_fenced("fence_cases",
+                      LAUNCHES " " GRAPHS " cluster_occupancy blocking_memset stream_copy",
                       bad_sms(size));
 }
 
@@ -31,7 +33,8 @@ static void only_the_bad_pair_is_lost(void **state)
 static void a_healthy_gpu_is_left_alone(void **state)
 {
     (void)state;
-    run_faulty(0, "511", "--report report.json", "fence_cases " LAUNCHES " " GRAPHS " cooperative_on_every_sm");
+    run_faulty(0, "511", "--report report.json",
+               "fence_cases " LAUNCHES " " GRAPHS " cooperative_on_every_sm");
     assert_string_equal(json_at("report.json", "/gpus/0/launches"), "0");
     assert_string_equal(json_at("report.json", "/gpus/0/proofs"), "0");
 }
@@ -40,7 +43,9 @@ static void large_clusters(void **state)
 {
     (void)state;
     for (int size = ONE_BAD; size <= EIGHT_BAD; size++)
-        assert_fenced("fence_cases", "clusters_of_4_and_8 compiled_cluster cluster_node impossible_cluster", bad_sms(size));
+        assert_fenced("fence_cases",
+                      "clusters_of_4_and_8 compiled_cluster cluster_node impossible_cluster",
+                      bad_sms(size));
 }
 
 static void clusters_of_16(void **state)
@@ -53,11 +58,12 @@ static void clusters_of_16(void **state)
 static void streams_keep_their_promises(void **state)
 {
     (void)state;
-    assert_fenced("fence_cases",
-                  "blocking_streams_order_with_the_null_stream events_and_host_functions_see_the_work "
-                  "streams_run_at_once priority_is_kept many_threads synchronising_calls_return "
-                  "blocking_calls_wait_for_host_memory device_waits_cover_all_work device_reset",
-                  "7");
+    assert_fenced(
+        "fence_cases",
+        "blocking_streams_order_with_the_null_stream events_and_host_functions_see_the_work "
+        "streams_run_at_once priority_is_kept many_threads synchronising_calls_return "
+        "blocking_calls_wait_for_host_memory device_waits_cover_all_work device_reset",
+        "7");
 }
 
 static void a_wait_is_skipped_only_when_nothing_can_have_come_between(void **state)
@@ -117,9 +123,10 @@ static void driver_api(void **state)
 {
     (void)state;
     for (int size = 0; size < FENCE_SIZES; size++)
-        assert_fenced("driver_cases",
-                      "direct_link by_dlsym by_get_proc_address library_kernel arguments_in_a_buffer",
-                      bad_sms(size));
+        assert_fenced(
+            "driver_cases",
+            "direct_link by_dlsym by_get_proc_address library_kernel arguments_in_a_buffer",
+            bad_sms(size));
 }
 
 static void every_version_of_every_call_gets_its_own_hook(void **state)
@@ -141,7 +148,8 @@ static void the_fence_changes_in_mid_run(void **state)
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
         run_faulty(0, "7", starts[i], "fence_cases fence_changes");
         assert_string_equal(json_at("report.json", "/gpus/0/fence_changes"), "1");
-        assert_string_equal(json_at("report.json", "/gpus/0/fenced_sms"), i ? "[2,3,6,7]" : "[6,7]");
+        assert_string_equal(json_at("report.json", "/gpus/0/fenced_sms"),
+                            i ? "[2,3,6,7]" : "[6,7]");
         run_expecting(0, "cushion map %s remove 7", gpu_options);
     }
     run_faulty(1, "7", "--fence off", "fence_cases fence_changes");
@@ -152,8 +160,9 @@ static void a_wrong_layout_cache_is_noticed(void **state)
     (void)state;
     assert_fenced("fence_cases", "null_stream", "7");
     /* As if the pairs 6-7 and 8-9 had changed places since the cache was written. */
-    run_expecting(0, "sed -i -E 's/^( *)6,/\\18,/;t;s/^( *)7$/\\19/;t;s/^( *)8,/\\16,/;t;s/^( *)9$/\\17/' "
-                     "state/cache/layout-*.json && cp state/cache/layout-*.json wrong");
+    run_expecting(
+        0, "sed -i -E 's/^( *)6,/\\18,/;t;s/^( *)7$/\\19/;t;s/^( *)8,/\\16,/;t;s/^( *)9$/\\17/' "
+           "state/cache/layout-*.json && cp state/cache/layout-*.json wrong");
     assert_fenced("fence_cases", "null_stream", "7");
     run_expecting(1, "cmp -s wrong state/cache/layout-*.json");
     run_expecting(0, "for cache in state/cache/layout-*; do echo '{\"version\": 1' > $cache; done");

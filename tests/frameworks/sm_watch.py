@@ -1,8 +1,8 @@
 """Counts the instructions that closed-source kernels, copies and memsets execute on chosen SMs.
 
-Nsight Compute gives only the largest count of any SM. So each range also has a marker that goes round
-Cushion and runs a fixed, far larger number of instructions on each watched SM. What a range's largest
-count exceeds an empty range's by is then what the workload ran on the busiest watched SM.
+Nsight Compute gives only the largest count of any SM. So each range also has a marker that goes
+round Cushion and runs a fixed, far larger number of instructions on each watched SM. What a range's
+largest count exceeds an empty range's by is what the workload ran on the busiest watched SM.
 """
 
 import contextlib

@@ -35,14 +35,32 @@ def run(*command):
 
 
 def cushion(bad, *options):
-    return "cushion", "run", "--bad-sm", bad, "--report", "report.json", *options, "--", sys.executable
+    return (
+        "cushion",
+        "run",
+        "--bad-sm",
+        bad,
+        "--report",
+        "report.json",
+        *options,
+        "--",
+        sys.executable,
+    )
 
 
 def instructions_on_bad_sms(bad, *options):
     """For each workload, the warp instructions that Nsight Compute counted on the busiest one."""
     metric = "sm__inst_executed.max"
     out = run(
-        *("ncu", "--clock-control", "none", "--cache-control", "none", "--replay-mode", "app-range"),
+        *(
+            "ncu",
+            "--clock-control",
+            "none",
+            "--cache-control",
+            "none",
+            "--replay-mode",
+            "app-range",
+        ),
         *("--target-processes", "all", "--metrics", metric, "--csv", "--log-file", "counts.csv"),
         *cushion(bad, *options),
         *(HERE / "workloads.py", "--watch", bad, *WORKLOADS),

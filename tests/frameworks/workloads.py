@@ -115,7 +115,9 @@ def attention():
 
     def attend(q):
         q = q.clone().requires_grad_()
-        nn.functional.scaled_dot_product_attention(q, q, q, is_causal=True).square().sum().backward()
+        nn.functional.scaled_dot_product_attention(
+            q, q, q, is_causal=True
+        ).square().sum().backward()
         return q.grad
 
     q = torch.randn(4, 16, 512, 64).bfloat16()
@@ -137,7 +139,9 @@ def nccl():
         dist.all_reduce(y, dist.ReduceOp.AVG)
         dist.all_gather_into_tensor(gathered, y)
         assert torch.equal(gathered.cpu(), x)
-        assert_same_gradients(perceptron(), torch.randn(512, 256), nn.parallel.DistributedDataParallel)
+        assert_same_gradients(
+            perceptron(), torch.randn(512, 256), nn.parallel.DistributedDataParallel
+        )
         dist.destroy_process_group()
 
 

@@ -12,7 +12,9 @@
 
 #include "base/paths.h"
 
-enum { OUTPUT_LIMIT = 64 << 20 };
+enum {
+    OUTPUT_LIMIT = 64 << 20
+};
 
 static struct path scratch;
 

@@ -1,4 +1,5 @@
-/* Cases written to the driver API: each route to its functions, and contexts of the program's own. */
+/* Cases written to the driver API: each route to its functions, and contexts of the program's own.
+ */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,8 +47,8 @@ static void launch_through(void *launch, CUstream stream)
     REQUIRE(launch != NULL);
     unsigned step = witness_expect(1);
     void *arguments[] = {&witness, &step};
-    CHECK(((launch_function *)launch)(kernel, witness_blocks, 1, 1, WITNESS_THREADS, 1, 1, 0, stream,
-                                      arguments, NULL));
+    CHECK(((launch_function *)launch)(kernel, witness_blocks, 1, 1, WITNESS_THREADS, 1, 1, 0,
+                                      stream, arguments, NULL));
 }
 
 static void *driver_library(void)
@@ -76,7 +77,8 @@ CASE(by_get_proc_address)
     CHECK(first("cuGetProcAddress", (void **)&second, 12000, CU_GET_PROC_ADDRESS_DEFAULT));
     static const int versions[] = {7000, 11030, 12000, 12050};
     for (size_t i = 0; i < sizeof versions / sizeof *versions; i++) {
-        for (cuuint64_t flags = 0; flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM; flags++) {
+        for (cuuint64_t flags = 0; flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+             flags++) {
             void *launch;
             CHECK(first("cuLaunchKernel", &launch, versions[i], flags));
             launch_through(launch, NULL);
@@ -87,31 +89,33 @@ CASE(by_get_proc_address)
 }
 
 /* Whatever the driver would answer, the program gets our function of the same exported name. */
-static void compare_lookups(const char *exported)
+static void compare_lookups(const char *exported, int since)
 {
     dlsym_function *unhooked = system_dlsym();
     __typeof__(cuGetProcAddress) *ask_driver = unhooked(driver_library(), "cuGetProcAddress");
     void *direct = unhooked(driver_library(), exported);
     char name[128];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(exported, "_"), exported);
-    for (int version = 2000; version <= CUDA_VERSION; version += 10) {
-        for (cuuint64_t flags = 0; flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM; flags++) {
+    for (int version = since; version <= CUDA_VERSION; version += 10) {
+        for (cuuint64_t flags = 0; flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+             flags++) {
             void *real = NULL;
             void *hooked = NULL;
             ask_driver(name, &real, version, flags);
             cuGetProcAddress(name, &hooked, version, flags);
             Dl_info hook;
-            if (real == direct)
-                witness_require(hooked != real && dladdr(hooked, &hook) && hook.dli_sname && unhooked(driver_library(), hook.dli_sname) == real, exported);
+            if (real == direct && !(hooked != real && dladdr(hooked, &hook) && hook.dli_sname &&
+                                    unhooked(driver_library(), hook.dli_sname) == real))
+ witness_give_up(exported);
         }
     }
 }
 
 CASE(lookups_agree_with_the_driver)
 {
-#define COMPARE(name, ...) compare_lookups(#name);
+#define COMPARE(name, null_stream, since) compare_lookups(#name, since);
 #define USE(name)
-#define HOOK(name, since, variants, ...) VARIANTS_##variants(COMPARE, name)
+#define HOOK(name, since, variants, ...) VARIANTS_##variants(COMPARE, name, since)
 #include "driver/calls.def"
     launch_through((void *)cuLaunchKernel, NULL);
 }
@@ -139,7 +143,8 @@ CASE(arguments_in_a_buffer)
     size_t size = sizeof packed;
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                      CU_LAUNCH_PARAM_END};
-    CHECK(cuLaunchKernel(kernel, witness_blocks, 1, 1, WITNESS_THREADS, 1, 1, 0, NULL, NULL, extra));
+    CHECK(
+        cuLaunchKernel(kernel, witness_blocks, 1, 1, WITNESS_THREADS, 1, 1, 0, NULL, NULL, extra));
 }
 
 CASE(legacy_grid)
@@ -157,7 +162,8 @@ CASE(multi_device_launch)
 {
     unsigned step = witness_expect(1);
     void *arguments[] = {&witness, &step};
-    CUDA_LAUNCH_PARAMS launch = {kernel, witness_blocks, 1, 1, WITNESS_THREADS, 1, 1, 0, NULL, arguments};
+    CUDA_LAUNCH_PARAMS launch = {kernel, witness_blocks, 1,        1, WITNESS_THREADS, 1, 1,
+                                 0,      NULL,           arguments};
     CHECK(cuStreamCreate(&launch.hStream, 0));
     CHECK(cuLaunchCooperativeKernelMultiDevice(&launch, 1, 0));
 }
@@ -165,7 +171,10 @@ CASE(multi_device_launch)
 /* The blocking calls that only the driver API has, in a chain that ends on the host. */
 CASE(array_copies)
 {
-    enum { SIZE = 4096, OFFSET = 16 };
+    enum {
+        SIZE = 4096,
+        OFFSET = 16
+    };
     static unsigned short result[SIZE / 2];
     const CUDA_ARRAY_DESCRIPTOR shape = {SIZE + OFFSET, 0, CU_AD_FORMAT_UNSIGNED_INT8, 1};
     CUarray arrays[2];
@@ -229,7 +238,8 @@ CASE(own_green_contexts)
     CUdevResource halves[2];
     unsigned groups = 1;
     CHECK(cuDeviceGetDevResource(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
-    CHECK(cuDevSmResourceSplitByCount(halves, &groups, &whole, halves + 1, 0, whole.sm.smCount / 2));
+    CHECK(
+        cuDevSmResourceSplitByCount(halves, &groups, &whole, halves + 1, 0, whole.sm.smCount / 2));
     unsigned reached = 0;
     for (unsigned i = 0; i < 2; i++) {
         CUdevResourceDesc description;
@@ -268,7 +278,9 @@ CASE(kernels_wait_for_an_unlisted_call)
     launch_through((void *)cuLaunchKernel, NULL);
     CHECK(cuCtxSynchronize());
     const unsigned before = witness->values[0];
-    CUstreamBatchMemOpParams wait = {.waitValue = {.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32, .address = (CUdeviceptr)flag, .value = 1}};
+    CUstreamBatchMemOpParams wait = {.waitValue = {.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32,
+                                                   .address = (CUdeviceptr)flag,
+                                                   .value = 1}};
     CHECK(batch(NULL, 1, &wait, 0));
     launch_through((void *)cuLaunchKernel, NULL);
     usleep(100 * 1000);

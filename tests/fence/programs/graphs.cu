@@ -123,7 +123,9 @@ static void CUDART_CB set_to_one(void *word)
 
 CASE(node_updates)
 {
-    enum { WORDS = 1024 };
+    enum {
+        WORDS = 1024
+    };
     unsigned *words;
     CHECK(cudaMalloc(&words, 2 * WORDS * sizeof *words));
     volatile unsigned *out = new_flags(3);
@@ -133,8 +135,10 @@ CASE(node_updates)
     cudaHostNodeParams host = {set_to_one, (void *)(out + 1)};
     const size_t size = WORDS * sizeof *words;
     CHECK(cudaGraphAddMemsetNode(&nodes[1], graph, &nodes[0], 1, &fill));
-    CHECK(cudaGraphAddMemcpyNode1D(&nodes[2], graph, &nodes[1], 1, words, words + WORDS, size, cudaMemcpyDefault));
-    CHECK(cudaGraphAddMemcpyNode1D(&nodes[3], graph, &nodes[2], 1, (void *)out, words + WORDS, sizeof *out, cudaMemcpyDefault));
+    CHECK(cudaGraphAddMemcpyNode1D(&nodes[2], graph, &nodes[1], 1, words, words + WORDS, size,
+                                   cudaMemcpyDefault));
+    CHECK(cudaGraphAddMemcpyNode1D(&nodes[3], graph, &nodes[2], 1, (void *)out, words + WORDS,
+                                   sizeof *out, cudaMemcpyDefault));
     CHECK(cudaGraphAddHostNode(&nodes[4], graph, &nodes[3], 1, &host));
     cudaGraphExec_t exec = instantiate(graph);
 
@@ -142,7 +146,8 @@ CASE(node_updates)
     host.userData = (void *)(out + 2);
     CHECK(cudaGraphExecKernelNodeSetParams(exec, nodes[0], witness_node(witness_expect(2))));
     CHECK(cudaGraphExecMemsetNodeSetParams(exec, nodes[1], &fill));
-    CHECK(cudaGraphExecMemcpyNodeSetParams1D(exec, nodes[2], words + WORDS, words, size, cudaMemcpyDefault));
+    CHECK(cudaGraphExecMemcpyNodeSetParams1D(exec, nodes[2], words + WORDS, words, size,
+                                             cudaMemcpyDefault));
     CHECK(cudaGraphExecHostNodeSetParams(exec, nodes[4], &host));
     launch(exec);
     CHECK(cudaDeviceSynchronize());
@@ -186,9 +191,11 @@ CASE(conditional_node)
     params.conditional.type = cudaGraphCondTypeIf;
     params.conditional.size = 1;
     CHECK(cudaGraphCreate(&graph, 0));
-    CHECK(cudaGraphConditionalHandleCreate(&params.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+    CHECK(cudaGraphConditionalHandleCreate(&params.conditional.handle, graph, 1,
+                                           cudaGraphCondAssignDefault));
     CHECK(cudaGraphAddNode(&node, graph, NULL, NULL, 0, &params));
-    CHECK(cudaGraphAddKernelNode(&node, params.conditional.phGraph_out[0], NULL, 0, witness_node(witness_expect(1))));
+    CHECK(cudaGraphAddKernelNode(&node, params.conditional.phGraph_out[0], NULL, 0,
+                                 witness_node(witness_expect(1))));
     launch(instantiate(graph));
 }
 

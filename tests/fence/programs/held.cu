@@ -2,7 +2,10 @@
 
 #include <time.h>
 
-enum { THREADS = 1024, HOLD_LIMIT_US = 5000 * 1000 };
+enum {
+    THREADS = 1024,
+    HOLD_LIMIT_US = 5000 * 1000
+};
 
 __global__ void __launch_bounds__(THREADS, 2)
     hold(const struct witness *state, volatile unsigned *released, volatile unsigned *arrived)

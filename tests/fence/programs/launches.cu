@@ -14,7 +14,8 @@ CASE(per_thread_stream)
 CASE(created_streams)
 {
     for (unsigned i = 0; i < 4; i++) {
-        cudaStream_t stream = new_stream(i % 2 ? cudaStreamNonBlocking : cudaStreamDefault, -(int)i);
+        cudaStream_t stream =
+            new_stream(i % 2 ? cudaStreamNonBlocking : cudaStreamDefault, -(int)i);
         launch_witness(stream, i);
         CHECK(cudaStreamSynchronize(stream));
         CHECK(cudaStreamDestroy(stream));
@@ -77,7 +78,8 @@ CASE(impossible_cluster)
     launch_witness(NULL, 1);
 }
 
-/* Asks how many clusters fit at once, and proves the answer: each block waits for all the others. */
+/* Asks how many clusters fit at once, and proves the answer: each block waits for all the others.
+ */
 __global__ void meeting_kernel(unsigned *arrived, volatile unsigned *all_here, unsigned *late)
 {
     if (threadIdx.x != 0)

@@ -3,7 +3,12 @@
 
 #include <string.h>
 
-enum { PITCH = 1024, WIDTH = 600, ROWS = 256, SIZE = PITCH * ROWS };
+enum {
+    PITCH = 1024,
+    WIDTH = 600,
+    ROWS = 256,
+    SIZE = PITCH * ROWS
+};
 static const unsigned char FILL = 0x5a;
 
 static unsigned char *from;
@@ -21,7 +26,10 @@ static void prepare(void)
     CHECK(cudaDeviceSynchronize());
 }
 
-enum content { FILLED, COPIED };
+enum content {
+    FILLED,
+    COPIED
+};
 
 static void check(enum content content, unsigned width)
 {
@@ -98,7 +106,8 @@ MEMORY_CASE(blocking_memset_2d, NULL, FILLED, WIDTH, cudaMemset2D(to, PITCH, FIL
 MEMORY_CASE(stream_memset_2d, cudaStreamPerThread, FILLED, WIDTH,
             cudaMemset2DAsync(to, PITCH, FILL, WIDTH, ROWS, stream))
 MEMORY_CASE(blocking_copy, NULL, COPIED, PITCH, cudaMemcpy(to, from, SIZE, WITHIN))
-MEMORY_CASE(blocking_default_copy, NULL, COPIED, PITCH, cudaMemcpy(to, from, SIZE, cudaMemcpyDefault))
+MEMORY_CASE(blocking_default_copy, NULL, COPIED, PITCH,
+            cudaMemcpy(to, from, SIZE, cudaMemcpyDefault))
 MEMORY_CASE(stream_copy, OWN, COPIED, PITCH, cudaMemcpyAsync(to, from, SIZE, WITHIN, stream))
 MEMORY_CASE(blocking_copy_2d, NULL, COPIED, WIDTH,
             cudaMemcpy2D(to, PITCH, from, PITCH, WIDTH, ROWS, WITHIN))
@@ -110,7 +119,8 @@ MEMORY_CASE(blocking_peer_copy, NULL, COPIED, PITCH, cudaMemcpyPeer(to, 0, from,
 MEMORY_CASE(stream_peer_copy, OWN, COPIED, PITCH, cudaMemcpyPeerAsync(to, 0, from, 0, SIZE, stream))
 MEMORY_CASE(batch_copy, OWN, COPIED, PITCH, copy_batch(stream))
 MEMORY_CASE(array_copy, NULL, COPIED, WIDTH, copy_through_array())
-MEMORY_CASE(memset_node, OWN, FILLED, PITCH, launch_as_graph(stream, submit_stream_memset, &memset_graph))
+MEMORY_CASE(memset_node, OWN, FILLED, PITCH,
+            launch_as_graph(stream, submit_stream_memset, &memset_graph))
 MEMORY_CASE(copy_node, OWN, COPIED, PITCH, launch_as_graph(stream, submit_stream_copy, &copy_graph))
 
 static void submit_tiny_copy(cudaStream_t stream)
@@ -154,7 +164,8 @@ CASE(blocking_calls_wait_for_host_memory)
     launch_witness(NULL, 1);
 }
 
-/* Calls that wait for the whole GPU must wait for each kind of fenced work, with no kernel near it. */
+/* Calls that wait for the whole GPU must wait for each kind of fenced work, with no kernel near it.
+ */
 CASE(device_waits_cover_all_work)
 {
     const size_t size = (size_t)sm_count() << 20;
@@ -164,7 +175,14 @@ CASE(device_waits_cover_all_work)
     CHECK(cudaMallocHost(&pinned, size));
     cudaStream_t stream = OWN;
     cudaGraphExec_t graph = NULL;
-    enum { KERNEL, MEMSET, COPY, DOWNLOAD, GRAPH, KINDS };
+    enum {
+        KERNEL,
+        MEMSET,
+        COPY,
+        DOWNLOAD,
+        GRAPH,
+        KINDS
+    };
     for (int round = 0; round < 2 * KINDS; round++) {
         const int kind = round % KINDS;
         void *spare;
@@ -178,7 +196,8 @@ CASE(device_waits_cover_all_work)
             else if (kind == GRAPH)
                 CHECK(launch_as_graph(stream, submit_dawdle, &graph));
             else
-                CHECK(cudaMemcpyAsync(kind == COPY ? memory + size : pinned, memory, size, cudaMemcpyDefault, stream));
+                CHECK(cudaMemcpyAsync(kind == COPY ? memory + size : pinned, memory, size,
+                                      cudaMemcpyDefault, stream));
         }
         CHECK(round < KINDS ? cudaDeviceSynchronize() : cudaFree(spare));
         REQUIRE(cudaStreamQuery(stream) == cudaSuccess);

@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { PATIENCE_US = 2000 * 1000 };
+enum {
+    PATIENCE_US = 2000 * 1000
+};
 
 __global__ void slow_store(volatile unsigned *word, unsigned value)
 {
@@ -84,10 +86,18 @@ static void CUDART_CB slow_callback(cudaStream_t, cudaError_t, void *word)
     slow_host_store(word);
 }
 
-/* Kernels that follow each other skip the wait for their stream. Nothing in between may be missed. */
+/* Kernels that follow each other skip the wait for their stream. Nothing in between may be missed.
+ */
 CASE(kernels_wait_for_what_comes_between_them)
 {
-    enum { HOST_FUNCTION, CALLBACK, EVENT, GRAPH, LEGACY_STREAM, WAYS };
+    enum {
+        HOST_FUNCTION,
+        CALLBACK,
+        EVENT,
+        GRAPH,
+        LEGACY_STREAM,
+        WAYS
+    };
     cudaStream_t stream = new_stream();
     cudaStream_t other = new_stream(cudaStreamNonBlocking);
     volatile unsigned *words = new_flags(2);
@@ -139,7 +149,9 @@ __global__ void relay(volatile unsigned *flags, unsigned index, unsigned count)
 
 CASE(streams_run_at_once)
 {
-    enum { STREAMS = 8 };
+    enum {
+        STREAMS = 8
+    };
     cudaStream_t streams[STREAMS];
     volatile unsigned *flags = new_flags(STREAMS);
     for (cudaStream_t &stream : streams)
@@ -202,7 +214,10 @@ __global__ void count_up(unsigned *counter, const struct witness *state)
     *counter += 1 + state->faulty[sm_id()];
 }
 
-enum { THREADS = 16, LAUNCHES = 200 };
+enum {
+    THREADS = 16,
+    LAUNCHES = 200
+};
 
 struct worker {
     pthread_t thread;

@@ -7,7 +7,10 @@
 
 #include "base/smset.h"
 
-enum { CASE_LIMIT = 128, FENCE_FOLLOWS_WITHIN_US = 600 * 1000 };
+enum {
+    CASE_LIMIT = 128,
+    FENCE_FOLLOWS_WITHIN_US = 600 * 1000
+};
 
 struct witness *witness;
 unsigned witness_blocks;
@@ -63,10 +66,8 @@ bool witness_reached_faulty(void)
     return false;
 }
 
-void witness_require(bool holds, const char *what)
+void witness_give_up(const char *what)
 {
-    if (holds)
-        return;
     printf("%s: failed: %s\n", running, what);
     exit(3);
 }
@@ -106,8 +107,8 @@ static bool run_case(const char *name)
         corrupted |= witness->values[block] != expected;
     if (corrupted)
         printf("%s: corrupted on %u SMs, %s faulty one; first value %u, expected %u\n", name,
-               witness_reached(), witness_reached_faulty() ? "with a" : "with no", witness->values[0],
-               expected);
+               witness_reached(), witness_reached_faulty() ? "with a" : "with no",
+               witness->values[0], expected);
     else
         printf("%s: right on %u SMs\n", name, witness_reached());
     fflush(stdout);

@@ -36,8 +36,8 @@ unsigned witness_reached(void);
 bool witness_reached_faulty(void);
 
 /* Fails the case under way, for a reason other than a wrong value. */
-void witness_require(bool holds, const char *what);
-#define REQUIRE(condition) witness_require(condition, #condition)
+__attribute__((noreturn)) void witness_give_up(const char *what);
+#define REQUIRE(condition) ((condition) ? (void)0 : witness_give_up(#condition))
 
 /* Marks the case under way as corrupted. */
 void witness_corrupt(void);
