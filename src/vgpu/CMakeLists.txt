@@ -56,6 +56,7 @@ vgpu_table(virtual_cudart driver_entries.def cuda/entries.awk ${typedefs})
 vgpu_table(virtual_cudart errors.def shim/errors.awk -v "pattern=^cuda(Success|Error)" ${headers}/driver_types.h)
 
 set(products cublas/element.c cublas/product.c cublas/tile.c)
+set_source_files_properties(${products} PROPERTIES COMPILE_OPTIONS -O3)
 vgpu_upper_library(cublas cublas/gemm.c cublas/handle.c ${products})
 vgpu_table(virtual_cublas errors.def shim/errors.awk -v "pattern=^CUBLAS_STATUS_" ${headers}/cublas_api.h)
 target_link_libraries(virtual_cublas PRIVATE virtual_cudart)

@@ -243,6 +243,25 @@ static void zero_beta_ignores_the_output(void)
     TRUE(x[1] == 9);
 }
 
+static void every_half_is_widened_exactly(void)
+{
+    enum {
+        COUNT = 1 << 16
+    };
+    unsigned short *halves = (unsigned short *)shared_ints(COUNT / 2);
+    float *floats = (float *)shared_ints(COUNT), one = 1, zero = 0;
+    for (int i = 0; i < COUNT; i++)
+        halves[i] = (unsigned short)i;
+    const cublasOperation_t n = CUBLAS_OP_N;
+    OK(cublasSgemmEx(new_handle(), n, n, COUNT, 1, 1, &one, halves, CUDA_R_16F, COUNT,
+                     &halves[0x3c00], CUDA_R_16F, 1, &zero, floats, CUDA_R_32F, COUNT));
+    OK(cudaDeviceSynchronize());
+    for (int i = 0; i < COUNT; i++) {
+        float expected = __half2float(__ushort_as_half(halves[i]));
+        TRUE(floats[i] == expected || (isnan(floats[i]) && isnan(expected)));
+    }
+}
+
 static cublasLtMatrixLayout_t layout_of(const struct matrix *matrix)
 {
     cublasLtMatrixLayout_t layout;
@@ -271,7 +290,9 @@ static void lt_adds_a_bias_and_clips(void)
                       NULL, NULL, 0, 0));
     for (int i = 0; i < p.m * p.n; i++) {
         int *value = at(&p.c, CUBLAS_OP_N, 0, i % p.m, i / p.m);
-        *value = max(0, *value + *at(&bias, CUBLAS_OP_N, 0, i % p.m, 0));
+        *value += *at(&bias, CUBLAS_OP_N, 0, i % p.m, 0);
+        if (*value < 0)
+            *value = 0;
     }
     expect_values(&p.c);
 }
@@ -286,5 +307,5 @@ static void product_out_of_bounds_is_a_fault(void)
 
 MAIN(CASE(every_precision_and_form_is_exact, ANY_GPU), CASE(mixed_types_are_exact, ANY_GPU),
      CASE(captured_product_reads_device_scalars_when_it_runs, ANY_GPU),
-     CASE(zero_beta_ignores_the_output, ANY_GPU), CASE(lt_adds_a_bias_and_clips, ANY_GPU),
-     CASE(product_out_of_bounds_is_a_fault, VIRTUAL_ONLY))
+     CASE(zero_beta_ignores_the_output, ANY_GPU), CASE(every_half_is_widened_exactly, ANY_GPU),
+     CASE(lt_adds_a_bias_and_clips, ANY_GPU), CASE(product_out_of_bounds_is_a_fault, VIRTUAL_ONLY))

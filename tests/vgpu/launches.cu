@@ -136,9 +136,9 @@ static void pairs_partition_the_card(void)
     }
 }
 
-static void only_parts_of_one_split_join(void)
+static void parts_of_unlike_splits_do_not_join(void)
 {
-    CUdevResource mixed[] = {split_into_pairs()->parts[0], split_into_pairs()->parts[1]};
+    CUdevResource mixed[] = {split_into_pairs()->parts[0], split_card(0, 8)->parts[1]};
     CUdevResourceDesc descriptor;
     EQUAL(cuDevResourceGenerateDesc(&descriptor, mixed, 2),
           CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
@@ -255,7 +255,7 @@ static void copies_and_memsets_occupy_their_contexts_sms(void)
 
 MAIN(CASE(limits_are_enforced, ANY_GPU), CASE(best_block_size_fills_the_card, ANY_GPU),
      CASE(cooperative_grid_must_fit, ANY_GPU), CASE(pairs_partition_the_card, ANY_GPU),
-     CASE(only_parts_of_one_split_join, ANY_GPU), CASE(large_clusters_need_groups, ANY_GPU),
+     CASE(parts_of_unlike_splits_do_not_join, ANY_GPU), CASE(large_clusters_need_groups, ANY_GPU),
      CASE(pairs_split_again_hold_large_clusters, ANY_GPU),
      CASE(graph_keeps_the_sms_it_was_captured_with, ANY_GPU),
      CASE(green_context_holds_the_primary_one, ANY_GPU),

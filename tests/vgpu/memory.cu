@@ -86,6 +86,11 @@ static void pageable_source_may_be_reused_at_once(void)
     EQUAL(*pinned, 1);
 }
 
+static void set_after_a_while(void *flag)
+{
+    open_gate((int *)flag);
+}
+
 static void device_work_does_not_block_the_host(void)
 {
     int *ints = device_ints(2);
@@ -93,9 +98,17 @@ static void device_work_does_not_block_the_host(void)
     int *gate = close_gate(0);
     OK(cudaMemset(ints, 1, sizeof *ints));
     OK(cudaMemcpy(ints + 1, ints, sizeof *ints, cudaMemcpyDeviceToDevice));
+    OK(cudaMemcpyPeer(ints + 1, 0, ints, 0, sizeof *ints));
     EQUAL(cudaStreamQuery(0), cudaErrorNotReady);
     open_gate(gate);
     EQUAL(read_int(ints + 1), 0x01010101);
+
+    unsigned synchronous = 1;
+    OK(cuPointerSetAttribute(&synchronous, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, (CUdeviceptr)ints));
+    int *done = shared_ints(1);
+    OK(cudaLaunchHostFunc(0, set_after_a_while, done));
+    OK(cudaMemset(ints, 0, sizeof *ints));
+    EQUAL(*done, 1);
 }
 
 static void bad_requests_are_refused(void)

@@ -6,7 +6,7 @@
 #define VIRTUAL "cushion run --virtual -- "
 #define LIBRARIES "$BUILD/lib/cushion/virtual/"
 
-/* Without the tool, which would stop at a bad setting before the program met it. */
+/* The settings come after the tool, which would otherwise check some of them first. */
 static struct outcome cards_with(const char *environment)
 {
     return run_expecting(0, VIRTUAL "env %s vgpu_virtual_only list_cards", environment);

@@ -20,7 +20,7 @@ static void list_cases(void **state)
     (void)state;
     const char *names = run_expecting(0, "%s %s %s", launcher, program, listing_flag).out;
     assert_in_range(strlen(names), 1, sizeof listing - 1);
-    memcpy(listing, names, strlen(names));
+    memcpy(listing, names, strlen(names) + 1);
 }
 
 static const char *next_name;

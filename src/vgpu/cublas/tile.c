@@ -64,9 +64,10 @@ static char *element_at(const struct matrix *matrix, int64_t row, int64_t column
     return (char *)matrix->data + index * (int64_t)element_size(matrix->type);
 }
 
-static struct number read_at(const struct matrix *matrix, int64_t row, int64_t column)
+static struct run column_of(const struct matrix *matrix, int64_t column, int64_t rows)
 {
-    return element_read(element_at(matrix, row, column), matrix->type);
+    return (struct run){element_at(matrix, 0, column), matrix->type,
+                        matrix->transposed ? matrix->leading : 1, rows};
 }
 
 struct region {
@@ -139,11 +140,20 @@ static struct matrix panel_of(const struct matrix *matrix, struct region region,
     source.data = element_at(matrix, region.row, region.column);
     if (source.type == type)
         return source;
-    struct matrix panel = {.data = space, .type = type, .leading = region.rows};
-    for (int64_t column = 0; column < region.columns; column++)
-        for (int64_t row = 0; row < region.rows; row++)
-            element_write(element_at(&panel, row, column), type, read_at(&source, row, column));
-    return panel;
+    int64_t length = source.transposed ? region.columns : region.rows;
+    int64_t lines = source.transposed ? region.rows : region.columns;
+    source.transposed = false;
+    for (int64_t line = 0; line < lines; line++) {
+        struct number numbers[PANEL];
+        if (type == CUDA_R_32F) {
+            run_widen(column_of(&source, line, length), (float *)space + line * length);
+        } else {
+            run_read(column_of(&source, line, length), numbers);
+            run_write((struct run){(double *)space + line * length, type, 1, length}, numbers);
+        }
+    }
+    return (struct matrix){
+        .data = space, .type = type, .leading = length, .transposed = matrix->transposed};
 }
 
 static const char *operation_of(const struct matrix *matrix)
@@ -161,9 +171,8 @@ static struct matrix multiply(const struct product *tile, struct scratch *scratc
 {
     const struct precision *precision = precision_of(tile);
     cudaDataType type = precision->type;
-    struct number zero, one;
-    element_write(&zero, type, (struct number){0, 0});
-    element_write(&one, type, (struct number){1, 0});
+    struct number zero = {0, 0}, one;
+    run_write((struct run){&one, type, 1, 1}, &(struct number){1, 0});
     int m = (int)tile->m, n = (int)tile->n;
     for (int64_t done = 0; done < tile->k; done += PANEL) {
         int k = (int)MIN(PANEL, tile->k - done);
@@ -177,12 +186,15 @@ static struct matrix multiply(const struct product *tile, struct scratch *scratc
 }
 
 /* Real numbers stay apart, since an infinity times an imaginary part of 0 would be NaN. */
-static void add_scaled(struct number *sum, struct number scale, struct number x, bool complex)
+static void add_scaled(struct number *sums, struct number scale, struct run run)
 {
-    sum->real += scale.real * x.real;
-    if (complex) {
-        sum->real -= scale.imaginary * x.imaginary;
-        sum->imaginary += scale.real * x.imaginary + scale.imaginary * x.real;
+    struct number x[TILE];
+    run_read(run, x);
+    for (int64_t i = 0; i < run.count; i++)
+        sums[i].real += scale.real * x[i].real;
+    for (int64_t i = 0; is_complex(run.type) && i < run.count; i++) {
+        sums[i].real -= scale.imaginary * x[i].imaginary;
+        sums[i].imaginary += scale.real * x[i].imaginary + scale.imaginary * x[i].real;
     }
 }
 
@@ -191,24 +203,22 @@ static double activate(enum activation activation, double x)
 {
     if (activation == ACTIVATION_GELU)
         return x / 2 * (1 + tanh(sqrt(M_2_PI) * (x + 0.044715 * x * x * x)));
-    return activation == ACTIVATION_RELU && x < 0 ? 0 : x;
+    return x < 0 ? 0 : x;
 }
 
 static void finish(const struct product *tile, const struct matrix *sums)
 {
-    bool complex = is_complex(tile->d.type);
     for (int64_t column = 0; column < tile->n; column++) {
-        for (int64_t row = 0; row < tile->m; row++) {
-            struct number value = {0, 0};
-            if (tile->k)
-                add_scaled(&value, tile->alpha.value, read_at(sums, row, column), complex);
-            if (!is_zero(tile->beta.value))
-                add_scaled(&value, tile->beta.value, read_at(&tile->c, row, column), complex);
-            if (tile->bias.data)
-                value.real += read_at(&tile->bias, row, 0).real;
-            value.real = activate(tile->activation, value.real);
-            element_write(element_at(&tile->d, row, column), tile->d.type, value);
-        }
+        struct number values[TILE] = {0};
+        if (tile->k)
+            add_scaled(values, tile->alpha.value, column_of(sums, column, tile->m));
+        if (!is_zero(tile->beta.value))
+            add_scaled(values, tile->beta.value, column_of(&tile->c, column, tile->m));
+        if (tile->bias.data)
+            add_scaled(values, (struct number){1, 0}, column_of(&tile->bias, 0, tile->m));
+        for (int64_t row = 0; tile->activation && row < tile->m; row++)
+            values[row].real = activate(tile->activation, values[row].real);
+        run_write(column_of(&tile->d, column, tile->m), values);
     }
 }
 

@@ -58,6 +58,7 @@ static bool is_empty(const CUDA_MEMCPY3D *copy)
 
 static CUresult locate_both(const CUDA_MEMCPY3D *copy, struct place *to, struct place *from)
 {
+    *to = *from = (struct place){0};
     TRY(locate(copy, SIDE(copy, dst), to));
     return locate(copy, SIDE(copy, src), from);
 }
@@ -154,7 +155,8 @@ static CUresult submit(const CUDA_MEMCPY3D *copy, CUstream stream, bool asynchro
 
     bool waits = false;
     if (!asynchronous)
-        waits = to.kind != MEMORY_DEVICE || from.kind != MEMORY_DEVICE;
+        waits =
+            place_blocks_host(&to, stream->context) || place_blocks_host(&from, stream->context);
     else if (!stream->capture)
         waits =
             to.kind == MEMORY_PAGEABLE || (from.kind == MEMORY_PAGEABLE && stream_is_idle(stream));
@@ -245,8 +247,8 @@ static CUresult submit_peer(const CUDA_MEMCPY3D_PEER *peer, CUstream stream, boo
     _Static_assert(sizeof copy == sizeof *peer, "they differ only in naming the contexts");
     memcpy(&copy, peer, sizeof copy);
     copy.reserved0 = copy.reserved1 = NULL;
-    if (asynchronous)
-        return submit(&copy, stream, true);
+    if (asynchronous || to->full == from->full)
+        return submit(&copy, stream, asynchronous);
     TRY(tasks_wait(to));
     TRY(tasks_wait(from));
     TRY(submit(&copy, NULL, false));

@@ -11,10 +11,11 @@ static void remove_edge(struct edge *edge)
 static void clean_up_node(void *object)
 {
     CUgraphNode node = object;
-    while (node->in)
-        remove_edge(node->in);
-    while (node->out)
-        remove_edge(node->out);
+    struct edge *edge, *next;
+    DL_FOREACH_SAFE2 (node->in, edge, next, next_in)
+        remove_edge(edge);
+    DL_FOREACH_SAFE2 (node->out, edge, next, next_out)
+        remove_edge(edge);
     if (node->child)
         object_destroy(node->child);
     work_release(&node->work);
@@ -93,14 +94,13 @@ CUresult graph_add(CUgraph graph, struct work *work, CUgraph child, const CUgrap
 
 static CUresult copy_nodes(CUgraph graph, CUgraph clone)
 {
-    FOR_EACH_NODE(node, graph)
-    {
+    FOR_EACH_NODE (node, graph) {
         TRY(graph_add(clone, node->work, node->child, NULL, NULL, 0, &node->twin));
         node->twin->original_id = node->object.id;
     }
-    FOR_EACH_NODE(node, graph)
-    for (const struct edge *edge = node->in; edge; edge = edge->next_in)
-        TRY(add_edge(edge->from->twin, node->twin, &edge->data));
+    FOR_EACH_NODE (node, graph)
+        for (const struct edge *edge = node->in; edge; edge = edge->next_in)
+            TRY(add_edge(edge->from->twin, node->twin, &edge->data));
     return CUDA_SUCCESS;
 }
 
@@ -118,8 +118,7 @@ CUresult graph_clone(CUgraph graph, CUgraph *result)
 
 CUgraphNode graph_find_clone(CUgraph graph, CUgraphNode original)
 {
-    FOR_EACH_NODE(node, graph)
-    {
+    FOR_EACH_NODE (node, graph) {
         if (node->original_id == original->object.id)
             return node;
         CUgraphNode nested = node->child ? graph_find_clone(node->child, original) : NULL;
@@ -140,8 +139,8 @@ static void mark(CUgraphNode node, CUgraphNode *stack)
 void graph_mark_ancestors(CUgraph graph, const struct node_list *list)
 {
     CUgraphNode stack = NULL;
-    FOR_EACH_NODE(node, graph)
-    node->marked = false;
+    FOR_EACH_NODE (node, graph)
+        node->marked = false;
     for (size_t i = 0; i < list->count; i++)
         mark(list->nodes[i], &stack);
     while (stack) {
@@ -231,9 +230,9 @@ CUresult cuGraphClone(CUgraph *clone, CUgraph graph)
 {
     ENTER_GRAPH(graph);
     REQUIRE(clone);
-    FOR_EACH_NODE(node, graph)
-    if (node->work->allocation)
-        return CUDA_ERROR_NOT_SUPPORTED; /* nor can NVIDIA's driver clone memory nodes */
+    FOR_EACH_NODE (node, graph)
+        if (node->work->allocation)
+            return CUDA_ERROR_NOT_SUPPORTED; /* nor can NVIDIA's driver clone memory nodes */
     return graph_clone(graph, clone);
 }
 
@@ -313,9 +312,9 @@ static CUresult list_nodes(CUgraph graph, struct listing listing, bool only_root
 {
     ENTER_GRAPH(graph);
     REQUIRE(listing.count);
-    FOR_EACH_NODE(node, graph)
-    if (!only_roots || !node->in)
-        list(&listing, node, NULL, (CUgraphEdgeData){0});
+    FOR_EACH_NODE (node, graph)
+        if (!only_roots || !node->in)
+            list(&listing, node, NULL, (CUgraphEdgeData){0});
     return end_listing(&listing);
 }
 
@@ -341,8 +340,8 @@ CUresult cuGraphGetEdges_v2(CUgraph graph, CUgraphNode *from, CUgraphNode *to,
     ENTER_GRAPH(graph);
     REQUIRE(count);
     struct listing listing = {from, to, data, count, 0};
-    FOR_EACH_NODE(node, graph)
-    list_edges_into(&listing, node);
+    FOR_EACH_NODE (node, graph)
+        list_edges_into(&listing, node);
     return end_listing(&listing);
 }
 

@@ -29,8 +29,7 @@ static CUgraphNode sort(CUgraph graph)
     CUgraphNode first = NULL;
     CUgraphNode *end = &first;
     const struct edge *edge;
-    FOR_EACH_NODE(node, graph)
-    {
+    FOR_EACH_NODE (node, graph) {
         node->next_in_walk = NULL;
         DL_COUNT2(node->in, edge, node->unvisited, next_in);
         if (node->unvisited == 0)
@@ -46,8 +45,7 @@ static CUgraphNode sort(CUgraph graph)
 static CUresult check_runnable(CUgraph graph, CUgraphNode *culprit)
 {
     sort(graph);
-    FOR_EACH_NODE(node, graph)
-    {
+    FOR_EACH_NODE (node, graph) {
         *culprit = node;
         REQUIRE(node->unvisited == 0);
         if (!node->disabled)
@@ -134,8 +132,9 @@ static void follow_dependencies(struct task *task, CUgraphNode node, struct task
 static void submit_node(const struct graph_launch *launch, CUgraphNode node, struct task *start)
 {
     struct work *work = node->work;
-    struct task *task = task_create(work->context && !node->child ? work->context : launch->context,
-                                    node->disabled ? NULL : work);
+    struct task *task = node->disabled
+                            ? task_create(launch->context, NULL)
+                            : task_create(work->context ? work->context : launch->context, work);
     if (task && !launch->node_priorities)
         task->priority = launch->priority;
     task_assign(&node->task, task);
@@ -161,8 +160,7 @@ static void submit_nodes(const struct graph_launch *launch, CUgraph graph, struc
     for (CUgraphNode node = sort(graph); node; node = node->next_in_walk)
         submit_node(launch, node, start);
     task_after(end, start);
-    FOR_EACH_NODE(node, graph)
-    {
+    FOR_EACH_NODE (node, graph) {
         task_after(end, node->out ? NULL : node->task);
         task_release(&node->task);
     }
@@ -230,8 +228,7 @@ static CUgraphExecUpdateResult compare_graphs(CUgraph old, CUgraph new,
                                               CUgraphExecUpdateResultInfo *info)
 {
     struct object *twin = new->nodes;
-    FOR_EACH_NODE(node, old)
-    {
+    FOR_EACH_NODE (node, old) {
         if (!twin)
             return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
         node->twin = twin->handle;
@@ -239,8 +236,7 @@ static CUgraphExecUpdateResult compare_graphs(CUgraph old, CUgraph new,
     }
     if (twin)
         return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-    FOR_EACH_NODE(node, old)
-    {
+    FOR_EACH_NODE (node, old) {
         CUgraphExecUpdateResult result = compare_nodes(node, node->twin, info);
         if (result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
             return result;
@@ -251,8 +247,7 @@ static CUgraphExecUpdateResult compare_graphs(CUgraph old, CUgraph new,
 
 static void take_work_of_twins(CUgraph graph)
 {
-    FOR_EACH_NODE(node, graph)
-    {
+    FOR_EACH_NODE (node, graph) {
         work_assign(&node->work, node->twin->work);
         if (node->child)
             take_work_of_twins(node->child);

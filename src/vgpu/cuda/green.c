@@ -15,7 +15,7 @@ enum {
 /* What a CUdevResource keeps in its padding. */
 struct share {
     struct smset sms;
-    uint64_t split; /* the one that it came from, or 0 */
+    unsigned split; /* the size of the parts in the split that it came from, or 0 */
     CUdevice ordinal;
     unsigned unit; /* of a further split */
 };
@@ -111,7 +111,6 @@ CUresult cuDevSmResourceSplitByCount(CUdevResource *parts, unsigned *count,
                                      const CUdevResource *input, CUdevResource *remainder,
                                      unsigned flags, unsigned least)
 {
-    static uint64_t last_split;
     ENTER();
     REQUIRE(count && input && flags <= CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE);
     struct share rest;
@@ -124,7 +123,7 @@ CUresult cuDevSmResourceSplitByCount(CUdevResource *parts, unsigned *count,
     if (flags == CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING)
         rest.unit = PAIR;
     unsigned size = roundup(MAX(least, 1), rest.unit);
-    rest.split = ++last_split;
+    rest.split = size;
     struct share part = rest;
     unsigned made = 0;
     for (; (!parts || made < *count) && take_part(&rest, size, device->config.sm_count, &part);
@@ -195,7 +194,7 @@ CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc descriptor, CUdev
 
 #define ENTER_GREEN(green)                                                                         \
     ENTER();                                                                                       \
-    if (!object_is(green, &green_type))                                                            \
+    if (!(green) || !object_is(green, &green_type))                                                \
     return CUDA_ERROR_INVALID_CONTEXT
 
 CUresult cuGreenCtxDestroy(CUgreenCtx green)

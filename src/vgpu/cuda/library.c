@@ -28,7 +28,8 @@ const struct object_type library_type = {sizeof(struct CUlib_st), clean_up_libra
 
 static CUresult refuse_second_copy(void)
 {
-    return unsupported("__managed__ variables that more than one context uses");
+    log_unsupported("__managed__ variables that more than one context uses");
+    return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 static CUresult module_in(CUlibrary library, CUcontext context, CUmodule *result)

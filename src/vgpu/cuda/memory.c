@@ -38,6 +38,12 @@ CUresult memory_locate(const void *address, size_t size, struct place *place)
     return CUDA_SUCCESS;
 }
 
+bool place_blocks_host(const struct place *place, CUcontext context)
+{
+    return place->kind != MEMORY_DEVICE || (context->full->flags & CU_CTX_SYNC_MEMOPS) ||
+           (place->allocation && place->allocation->synchronous);
+}
+
 CUresult memory_span(size_t row, size_t count, size_t pitch, size_t *span)
 {
     size_t before_last;
@@ -264,8 +270,9 @@ static CUresult get_attribute(void *data, CUpointer_attribute attribute, char *p
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
         return STORE(size_t, place->range.size);
     case CU_POINTER_ATTRIBUTE_MAPPED:
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
         return STORE(unsigned, known);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+        return STORE(unsigned, allocation->synchronous);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
         return STORE(unsigned, known *CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
@@ -300,6 +307,17 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
     REQUIRE(place.kind != MEMORY_PAGEABLE);
     REQUIRE(place.kind != MEMORY_DEVICE || attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER);
     return get_attribute(data, attribute, pointer_of(address), &place);
+}
+
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                               CUdeviceptr address)
+{
+    ENTER();
+    struct place place;
+    TRY(memory_locate(pointer_of(address), 0, &place));
+    REQUIRE(value && place.allocation && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+    place.allocation->synchronous = *(const unsigned *)value;
+    return CUDA_SUCCESS;
 }
 
 /* Managed memory is always where every processor reaches it, so advice on moving it only needs to

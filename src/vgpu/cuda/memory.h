@@ -23,8 +23,9 @@ struct allocation {
     CUcontext context;
     unsigned flags;
     CUmemoryPool pool;
-    bool in_use;    /* not yet freed by the program */
-    unsigned holds; /* by graph nodes and queued frees, which keep its address reserved */
+    bool synchronous; /* CU_POINTER_ATTRIBUTE_SYNC_MEMOPS */
+    bool in_use;      /* not yet freed by the program */
+    unsigned holds;   /* by graph nodes and queued frees, which keep its address reserved */
 };
 
 struct place {
@@ -35,6 +36,9 @@ struct place {
 
 /* Fails if the bytes start in known memory and run past its end. */
 CUresult memory_locate(const void *address, size_t size, struct place *place);
+
+/* Whether a synchronous copy or memset there makes the host wait. */
+bool place_blocks_host(const struct place *place, CUcontext context);
 
 /* From the first byte of `count` rows to their last; fails on overflow. */
 CUresult memory_span(size_t row, size_t count, size_t pitch, size_t *span);

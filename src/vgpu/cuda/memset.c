@@ -80,7 +80,7 @@ static CUresult submit(CUDA_MEMSET_NODE_PARAMS_v2 set, CUstream stream, bool asy
         return CUDA_SUCCESS;
     struct place place;
     TRY(locate(&set, &place));
-    bool waits = !asynchronous && place.kind != MEMORY_DEVICE;
+    bool waits = !asynchronous && place_blocks_host(&place, stream->context);
     CUgraphNodeParams params = {.type = CU_GRAPH_NODE_TYPE_MEMSET, .memset = set};
     return stream_submit_params(stream, &params, waits ? SUBMIT_AND_WAIT : SUBMIT_AND_RETURN);
 }

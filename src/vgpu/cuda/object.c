@@ -64,7 +64,7 @@ void object_destroy(void *handle)
 void object_destroy_all(struct object **owner)
 {
     while (*owner)
-        object_destroy(*owner);
+        object_destroy(*owner); // NOLINT(clang-analyzer-unix.Malloc): that unlinks it
 }
 
 bool object_is(const void *handle, const struct object_type *type)

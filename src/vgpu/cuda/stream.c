@@ -48,9 +48,9 @@ static CUresult get_per_thread_stream(CUcontext context, CUstream *result)
 {
     if (context->green)
         return CUDA_ERROR_INVALID_HANDLE;
-    FOR_EACH_STREAM(stream, context)
-    if (stream->thread == &this_thread)
-        return ANSWER(result, stream);
+    FOR_EACH_STREAM (stream, context)
+        if (stream->thread == &this_thread)
+            return ANSWER(result, stream);
     TRY(stream_create(context, CU_STREAM_DEFAULT, 0, result));
     (*result)->thread = &this_thread;
     return CUDA_SUCCESS;
@@ -92,9 +92,9 @@ static void for_each_predecessor(CUstream stream, void (*visit)(void *, struct t
 {
     visit(state, stream->last);
     if (is_legacy(stream)) {
-        FOR_EACH_STREAM(other, stream->context)
-        if (other != stream && is_blocking(other))
-            visit(state, other->last);
+        FOR_EACH_STREAM (other, stream->context)
+            if (other != stream && is_blocking(other))
+                visit(state, other->last);
         visit(state, stream->context->orphans);
     } else if (is_blocking(stream) && stream->context->legacy_stream) {
         visit(state, stream->context->legacy_stream->last);
@@ -128,9 +128,9 @@ CUresult stream_check_implicit_order(CUstream stream)
 {
     CUresult status = CUDA_SUCCESS;
     if (is_legacy(stream))
-        FOR_EACH_STREAM(other, stream->context)
-    if (other->capture && is_blocking(other))
-        status = capture_fail(other->capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+        FOR_EACH_STREAM (other, stream->context)
+            if (other->capture && is_blocking(other))
+                status = capture_fail(other->capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     return status;
 }
 
@@ -201,15 +201,9 @@ CUresult cuStreamDestroy_v2(CUstream stream)
 }
 SAME_AS(cuStreamDestroy_v2, cuStreamDestroy);
 
-/* A wait for a fault's sticky error still shows what the kernels printed. */
 CUresult cuStreamSynchronize(CUstream stream)
 {
-    ENTER();
-    CUresult status = stream_get(&stream);
-    if (status != CUDA_SUCCESS) {
-        tasks_show_output();
-        return status;
-    }
+    ENTER_STREAM(stream);
     if (stream->capture)
         return capture_fail(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     TRY(capture_forbid_unsafe_call());

@@ -120,8 +120,10 @@ static void grid_done(void *argument, const struct vgpu_result *result)
     if (*result->printed && (output || (output = open_memstream(&output_text, &output_size))))
         fputs(result->printed, output);
     fputs(result->assertions, stderr);
-    if (result->status != CUDA_SUCCESS)
+    if (result->status != CUDA_SUCCESS) {
+        tasks_show_output(); /* from now on, calls fail before they wait */
         context_set_fault(task->context, result->status, result->message);
+    }
     finish(task);
     start_ready_tasks();
 }

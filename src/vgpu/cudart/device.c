@@ -5,11 +5,10 @@
 static _Thread_local int chosen_device;
 static _Thread_local cudaError_t last_error;
 
-int remember(int status)
+void set_last_error(int status)
 {
-    if (status != cudaSuccess && status != cudaErrorNotReady)
+    if (status != cudaErrorNotReady)
         last_error = status;
-    return status;
 }
 
 int unsupported(const char *what)
@@ -76,7 +75,8 @@ cudaError_t cudaSetDevice(int device)
 int bind_context(void)
 {
     CUdevice device;
-    return cuCtxGetDevice(&device) == CUDA_SUCCESS ? cudaSuccess : cudaSetDevice(chosen_device);
+    return cuCtxGetDevice(&device) == CUDA_SUCCESS ? cudaSuccess
+                                                   : (int)cudaSetDevice(chosen_device);
 }
 
 cudaError_t cudaGetDevice(int *device)

@@ -89,7 +89,7 @@ void __cudaUnregisterFatBinary(struct image *image)
     HASH_ITER(hh, symbols, symbol, next)
     {
         if (symbol->image == image) {
-            HASH_DEL(symbols, symbol);
+            HASH_DEL(symbols, symbol); // NOLINT(clang-analyzer-unix.Malloc): uthash's own idiom
             free(symbol);
         }
     }

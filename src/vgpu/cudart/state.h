@@ -2,8 +2,15 @@
  * ints, because the runtime's codes are the driver's. */
 #pragma once
 
-/* Remembers a failure for cudaGetLastError, and returns the status. */
-int remember(int status);
+void set_last_error(int status);
+
+/* Keeps a failure for cudaGetLastError, and returns the status. */
+static inline int remember(int status)
+{
+    if (status != 0)
+        set_last_error(status);
+    return status;
+}
 
 /* Starts the driver. The second also makes a context current if the thread has none. */
 int start_driver(void);
