@@ -80,7 +80,9 @@ static void wrong_builds_are_told_the_flag(void **state)
 {
     (void)state;
     assert_contains(run_expecting(1, VIRTUAL "vgpu_no_ptx").err, "-arch=");
-    assert_contains(run_expecting(1, VIRTUAL "env vgpu_static_runtime").err, "-cudart shared");
+    const char *message = run_expecting(1, VIRTUAL "env vgpu_static_runtime").err;
+    assert_contains(message, "vgpu_static_runtime");
+    assert_contains(message, "-cudart shared");
 }
 
 static void every_function_of_nvidias_is_exported(void **state)

@@ -1,5 +1,6 @@
 /* Finding an entry point by name, version and flags, and refusing those that are not there. */
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -65,6 +66,19 @@ static bool is_named(const char *path, const char *prefix)
     return strncmp(basename(path), prefix, strlen(prefix)) == 0;
 }
 
+/* The nearest program or library on the stack that is neither this one nor the preloaded one. */
+static const char *calling_file(void)
+{
+    void *frames[16];
+    int count = backtrace(frames, COUNT_OF(frames));
+    Dl_info found;
+    for (int i = 1; i < count; i++)
+        if (dladdr(frames[i], &found) && !is_named(found.dli_fname, "libcuda.so") &&
+            !is_named(found.dli_fname, "libcushion"))
+            return found.dli_fname;
+    return "this program";
+}
+
 /* NVIDIA's own runtime cannot work without these private tables. Its compilers ask for them too,
  * but only to find a cache. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id)
@@ -72,9 +86,7 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id)
     static atomic_flag told = ATOMIC_FLAG_INIT;
     REQUIRE(table && id);
     *table = NULL;
-    Dl_info found = {.dli_fname = "this program"};
-    dladdr(__builtin_return_address(0), &found);
-    const char *caller = found.dli_fname;
+    const char *caller = calling_file();
     if (is_named(caller, "libnvrtc") || is_named(caller, "libnvJitLink") ||
         atomic_flag_test_and_set(&told))
         return CUDA_ERROR_NOT_SUPPORTED;
