@@ -4,7 +4,8 @@
 #include <mma.h>
 
 #define KERNEL(name)                                                                               \
-    extern "C" __global__ void name(const float *a, const float *b, float *c, int n)
+    extern "C" __global__ void name([[maybe_unused]] const float *a,                               \
+                                    [[maybe_unused]] const float *b, float *c, int n)
 
 static __device__ int thread_number()
 {

@@ -8,3 +8,8 @@ target_link_libraries(conformance PRIVATE base)
 cushion_cuda_program(behaviour SOURCES behaviour.cu FLAGS -arch=sm_90 -fmad=false)
 cushion_cuda_program(behaviour_debug SOURCES behaviour.cu FLAGS -arch=sm_90 -fmad=false -G
                      -Xptxas=-suppress-stack-size-warning)
+
+cushion_test(conformance_matches SOURCES matches.c
+             DEPENDS cushion cushion-preload vgpu conformance behaviour behaviour_debug)
+add_test(NAME conformance_matches_real COMMAND conformance_matches real)
+set_tests_properties(conformance_matches_real PROPERTIES LABELS gpu)

@@ -41,7 +41,7 @@ static __global__ void geometry(unsigned *out)
     unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
     unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     out[block * 128 + thread] =
-        __ballot_sync(__activemask(), threadIdx.y & 1) + blockDim.z * gridDim.z;
+        __ballot_sync(__activemask(), (int)threadIdx.y & 1) + blockDim.z * gridDim.z;
 }
 
 static __global__ void loops_and_switches(unsigned *out)
@@ -87,11 +87,11 @@ static __global__ void shuffles_across_branches(unsigned *out)
     if (threadIdx.x % 3) {
         value = __shfl_xor_sync(FULL, value + 1, 1);
         __syncwarp();
-        value += __ballot_sync(FULL, value & 1);
+        value += __ballot_sync(FULL, (int)value & 1);
     } else {
         value = 7 * __shfl_xor_sync(FULL, ~value, 2);
         __syncwarp();
-        value -= __ballot_sync(FULL, value & 2);
+        value -= __ballot_sync(FULL, (int)value & 2);
     }
     out[thread_number()] = value;
 }
@@ -121,7 +121,7 @@ struct record {
 static __device__ __noinline__ record shifted(record in, unsigned *counter, int by)
 {
     for (int i = 0; i < 5; i++)
-        in.parts[(i + by) % 5] += (short)(*counter)++;
+        in.parts[(i + by) % 5] = (short)(in.parts[(i + by) % 5] + (*counter)++);
     in.weight *= by;
     return in;
 }
@@ -235,6 +235,7 @@ static __global__ void grid_barrier(unsigned *out)
 static __global__ void __cluster_dims__(4) clusters(unsigned *out)
 {
     __shared__ unsigned values[128], total;
+#ifdef __NVCC__ /* clang, which lints this file, has no clusters */
     cg::cluster_group cluster = cg::this_cluster();
     values[threadIdx.x] = mix(thread_number());
     total = 0;
@@ -243,13 +244,16 @@ static __global__ void __cluster_dims__(4) clusters(unsigned *out)
     atomicAdd(cluster.map_shared_rank(&total, threadIdx.x % 4), remote[threadIdx.x]);
     cluster.sync();
     out[thread_number()] = total + cluster.query_shared_rank(remote) + __clusterIdx().x;
+#else
+    out[0] = values[0] + total;
+#endif
 }
 
 static __global__ void asynchronous_copies(unsigned *out)
 {
     alignas(16) __shared__ unsigned first[256], second[256];
-#pragma nv_diag_suppress static_var_with_dynamic_init
-    __shared__ cuda::barrier<cuda::thread_scope_block> ready;
+    __shared__ uint64_t storage;
+    auto &ready = *(cuda::barrier<cuda::thread_scope_block> *)&storage;
     cg::thread_block block = cg::this_thread_block();
     unsigned *own = out + blockIdx.x * 256;
     own[threadIdx.x] = mix(thread_number());

@@ -24,8 +24,13 @@ static void run_kernel(struct vgpu_device *device, struct vgpu_kernel *kernel, v
     sem_t ended;
     sem_init(&ended, 0, 0);
     struct error error;
-    struct vgpu_launch launch = {.kernel = kernel, .parameters = parameters, .grid = {2, 1, 1},
-                                 .block = {40, 1, 1}, .dynamic_shared = 256, .done = finish, .context = &ended};
+    struct vgpu_launch launch = {.kernel = kernel,
+                                 .parameters = parameters,
+                                 .grid = {2, 1, 1},
+                                 .block = {40, 1, 1},
+                                 .dynamic_shared = 256,
+                                 .done = finish,
+                                 .context = &ended};
     if (vgpu_launch(device, &launch, &error) != CUDA_SUCCESS)
         return;
     struct timespec deadline;

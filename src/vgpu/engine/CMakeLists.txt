@@ -14,9 +14,10 @@ function(vgpu_vector_level level)
     add_library(vgpu_vector_${level} OBJECT ${vector_sources})
     target_compile_definitions(vgpu_vector_${level} PRIVATE VECTOR_LEVEL=${level})
     target_compile_options(vgpu_vector_${level} PRIVATE ${engine_flags} -g1
+                           $<$<C_COMPILER_ID:Clang>:-Wno-unknown-pragmas>
                            $<IF:$<BOOL:${CUSHION_SANITIZE}>,-O1,-O3> ${ARGN})
     target_sources(vgpu_engine PRIVATE $<TARGET_OBJECTS:vgpu_vector_${level}>)
 endfunction()
-vgpu_vector_level(sse2 -march=x86-64)
+vgpu_vector_level(sse2 -march=x86-64 -frounding-math) # or rintf would always round to nearest
 vgpu_vector_level(avx2 -march=x86-64-v3)
 vgpu_vector_level(avx512 -march=x86-64-v4 -mprefer-vector-width=512)

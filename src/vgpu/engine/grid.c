@@ -19,7 +19,7 @@ static unsigned smaller(unsigned a, unsigned b)
 
 unsigned blocks_that_fit(struct room space, struct room block)
 {
-    if (space.threads < block.threads)
+    if (space.threads < block.threads || !block.threads)
         return 0;
     return smaller(smaller(space.blocks, space.threads / block.threads),
                    smaller(space.registers / block.registers, space.shared / block.shared));
@@ -171,7 +171,7 @@ static bool prepare_kernel(struct grid *grid)
     size_t parameter_bytes = launch->kernel->info.parameter_bytes;
     grid->shared_end = (uint32_t)(launch->kernel->dynamic_shared_start + launch->dynamic_shared);
     grid->parameters = malloc(parameter_bytes + 1);
-    grid->thread_index = calloc(grid->room.threads / LANES, sizeof *grid->thread_index);
+    grid->thread_index = calloc(grid->threads / LANES + 1, sizeof *grid->thread_index);
     if (launch->cooperative)
         grid->workspace = vgpu_allocate(WORKSPACE_BYTES, NULL);
     if (!grid->parameters || !grid->thread_index || (launch->cooperative && !grid->workspace))

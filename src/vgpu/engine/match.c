@@ -90,7 +90,8 @@ static bool piece_fits(struct piece *piece, char letter)
 static const char *letters_fit(const char *letters, struct piece *piece, struct piece *end)
 {
     for (; *letters && *letters != '='; letters++) {
-        char letter = *letters, mark = letters[1] == '?' || letters[1] == '*' ? *++letters : 0;
+        char letter = *letters, mark = letters[1];
+        letters += mark == '?' || mark == '*';
         bool found = piece < end && piece_fits(piece, letter);
         if (!found && mark != '?')
             return NULL;

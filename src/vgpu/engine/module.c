@@ -50,7 +50,8 @@ void vgpu_module_unload(struct vgpu_module *module)
 {
     for (unsigned i = 0; i < module->kernel_count; i++)
         free((void *)module->kernels[i].info.parameters);
-    for (unsigned i = 0; module->functions && i < module->source->function_count; i++)
+    for (unsigned i = 0; module->source && module->functions && i < module->source->function_count;
+         i++)
         translation_free(&module->functions[i]);
     if (module->source) {
         layout_release(module);

@@ -112,13 +112,13 @@ static void run_copy(struct warp *warp, const struct op *op, uint32_t mask)
         if ((size != 4 && size != 8 && size != 16) || read > size)
             fault(warp, op, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION, "copy of %u bytes into %u", read,
                   size);
-        char *to = locate_first(warp, op, lane, size);
+        uint8_t *to = locate_first(warp, op, lane, size);
         uint64_t from = lane_address(warp, op, 1, lane);
         if (read == size)
             memcpy(to, locate(warp, op, lane, PTX_SPACE_GLOBAL, from, size), size);
         for (uint32_t i = 0; read < size && i < size; i++)
             to[i] =
-                i < read ? *(char *)locate(warp, op, lane, PTX_SPACE_GLOBAL, from + i, 1) : '\0';
+                i < read ? *(uint8_t *)locate(warp, op, lane, PTX_SPACE_GLOBAL, from + i, 1) : 0;
     }
 }
 

@@ -49,7 +49,10 @@ static uint64_t float_result(const struct op *op, double value)
         bits = clamp_negative(bits, format);
     if (op->saturate)
         bits = clamp_to_unit(bits, format);
-    return flush(bits, format, op->ftz && form->types[0] == PTX_F32);
+    /* .ftz drops what is subnormal once rounded to full precision, as twice the value shows. */
+    bool tiny = op->ftz && form->types[0] == PTX_F32 &&
+                !(magnitude_of(narrow(2 * value, format), format) >> (format.fraction_bits + 1));
+    return tiny ? bits & sign_bit(format) : bits;
 }
 
 static uint64_t integer_to_float(const struct op *op, const uint64_t *in)

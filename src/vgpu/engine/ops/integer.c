@@ -86,11 +86,11 @@ static uint64_t on_pairs(const struct op *op, const uint64_t *in)
 
 static uint64_t dot_product(const struct op *op, const uint64_t *in)
 {
-    unsigned count = (unsigned)op->variant, bits = 32 / count;
+    unsigned bits = 32 / (unsigned)op->variant;
     uint64_t sum = in[2], bytes = ptx_has(op->form, PTX_MOD_HI) ? in[1] >> 16 : in[1];
-    for (unsigned i = 0; i < count; i++)
-        sum += extend(in[0] >> i * bits, bits, op->is_signed) *
-               extend(bytes >> i * 8, 8, type_is_signed(op->form->types[1]));
+    for (unsigned shift = 0; shift < 32; shift += bits, bytes >>= 8)
+        sum += extend(in[0] >> shift, bits, op->is_signed) *
+               extend(bytes, 8, type_is_signed(op->form->types[1]));
     return sum;
 }
 

@@ -51,7 +51,7 @@ ALWAYS_INLINE u32 finished(const struct op *op, float value)
 ALWAYS_INLINE u32 extreme(float a, float b, bool largest)
 {
     u32 tie = largest ? f32_bits(a) & f32_bits(b) : f32_bits(a) | f32_bits(b); /* -0 < +0 */
-    float chosen = (largest ? a > b : a < b) | (b != b) ? a : b;
+    float chosen = ((largest ? a > b : a < b) | (b != b)) ? a : b;
     return a == b ? tie : f32_result(chosen);
 }
 

@@ -1,6 +1,9 @@
 /* The tensor cores: mma, wmma, and the moves of their fragments. */
 #include "vgpu/engine/vector/vector.h"
 
+/* The rows admit only whole tiles, which the analyser cannot know. */
+// NOLINTBEGIN(clang-analyzer-core.*)
+
 enum {
     MAX_SIDE = 32,
     MAX_FACTOR = 16 * 256, /* elements of A or B */
@@ -170,13 +173,14 @@ static void decode(const struct fragment *fragment, const uint64_t *restrict raw
                    double *restrict values, double *restrict scales)
 {
     const struct format format = format_of(fragment->type);
-    unsigned dropped = fragment->bits - format.bits; /* tf32 ignores its low bits */
+    unsigned dropped =
+        fragment->type == PTX_TF32 ? 32 - format.bits : 0; /* tf32 ignores its low bits */
     size_t count = fragment->rows * fragment->columns;
     double least = widen(UINT64_C(1) << format.fraction_bits, format);
     for (size_t i = 0; i < count; i++) {
         values[i] = widen(raw[i] >> dropped, format);
         double scale = f64_of(f64_bits(values[i]) & F64_INFINITY);
-        scales[i] = (scale > 0) & (scale < least) ? least : scale;
+        scales[i] = ((scale > 0) & (scale < least)) ? least : scale;
     }
 }
 
@@ -184,36 +188,41 @@ struct decoded {
     double values[16 * MAX_SIDE], scales[16 * MAX_SIDE];
 };
 
+/* The products that one step adds, out of `depth`. */
+struct stretch {
+    size_t first, end, depth;
+};
+
 /* As the card does: the products and the addend are aligned to the largest exponent among them,
  * cut to 25 bits after the point, and added exactly. This takes one row's sums. */
 ALWAYS_INLINE void sum_row(const struct decoded *a, const struct decoded *b, struct decoded *c,
-                           size_t row, size_t n, size_t depth)
+                           size_t row, size_t n, struct stretch along)
 {
     double top[MAX_SIDE], unit[MAX_SIDE], sum[MAX_SIDE];
     for (size_t j = 0; j < n; j++)
         top[j] = c->scales[row * n + j];
-    for (size_t k = 0; k < depth; k++) {
+    for (size_t k = along.first; k < along.end; k++) {
 #pragma GCC unroll 1
         for (size_t j = 0; j < n; j++) {
-            double scale = a->scales[row * depth + k] * b->scales[k * n + j];
+            double scale = a->scales[row * along.depth + k] * b->scales[k * n + j];
             top[j] = scale > top[j] ? scale : top[j];
         }
     }
 #pragma GCC unroll 1
     for (size_t j = 0; j < n; j++) {
-        unit[j] = 0x1p25 / ((top[j] > 0) & (top[j] < INFINITY) ? top[j] : 1);
+        unit[j] = 0x1p25 / (((top[j] > 0) & (top[j] < INFINITY)) ? top[j] : 1);
         sum[j] = trunc(c->values[row * n + j] * unit[j]);
     }
-    for (size_t k = 0; k < depth; k++) {
+    for (size_t k = along.first; k < along.end; k++) {
 #pragma GCC unroll 1
         for (size_t j = 0; j < n; j++)
-            sum[j] += trunc(a->values[row * depth + k] * b->values[k * n + j] * unit[j]);
+            sum[j] += trunc(a->values[row * along.depth + k] * b->values[k * n + j] * unit[j]);
     }
     for (size_t j = 0; j < n; j++)
         c->values[row * n + j] = sum[j] / unit[j];
 }
 
-static void multiply_floats(const struct ptx_form *form, struct product *product)
+static void add_products(const struct ptx_form *form, struct product *product, struct stretch along)
 {
     struct decoded a, b, c;
     decode(&product->a, product->left, a.values, a.scales);
@@ -221,11 +230,11 @@ static void multiply_floats(const struct ptx_form *form, struct product *product
     decode(&product->c, product->sums, c.values, c.scales);
     for (size_t row = 0; row < form->m; row++) {
         if (form->n == 8) /* lets the compiler keep the sums in registers */
-            sum_row(&a, &b, &c, row, 8, form->k);
+            sum_row(&a, &b, &c, row, 8, along);
         else if (form->n == 16)
-            sum_row(&a, &b, &c, row, 16, form->k);
+            sum_row(&a, &b, &c, row, 16, along);
         else
-            sum_row(&a, &b, &c, row, MAX_SIDE, form->k);
+            sum_row(&a, &b, &c, row, MAX_SIDE, along);
     }
     /* An f32 is cut short, but overflows to infinity. No result is -0. */
     const struct format format = format_of(product->d.type);
@@ -238,6 +247,14 @@ static void multiply_floats(const struct ptx_form *form, struct product *product
         product->sums[i] = bits == sign_bit(format) ? 0 : bits;
     }
     restore_rounding(mode, before);
+}
+
+static void multiply_floats(const struct ptx_form *form, struct product *product)
+{
+    bool in_two_steps = form->opcode == PTX_OP_WMMA_MMA && product->a.type == PTX_TF32;
+    size_t step = in_two_steps ? form->k / 2 : form->k;
+    for (size_t first = 0; first < form->k; first += step)
+        add_products(form, product, (struct stretch){first, first + step, form->k});
 }
 
 /* Sources that repeat a fragment take up registers too. */
@@ -369,6 +386,8 @@ static void run_transpose(struct warp *warp, const struct op *op, uint32_t mask)
     copy_tile(transposed, SOURCE(uint32_t, 0), true);
     commit(warp, op->out[0], mask, transposed, sizeof(uint32_t));
 }
+
+// NOLINTEND(clang-analyzer-core.*)
 
 #define ALIGNED(name, words, letters, ...)                                                         \
     WARP(name, "sync ?aligned " words, letters, __VA_ARGS__, .flow = FLOW_ALIGNED)

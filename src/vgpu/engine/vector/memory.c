@@ -85,29 +85,29 @@ ALWAYS_INLINE char *consecutive_elements(struct warp *warp, const struct op *op,
     struct block *block = warp->block;
     struct window window;
     u64 address;
+    u32 out_of_step;
     if (mask != ALL_LANES)
         return NULL;
     if (op->in[0].width == WIDTH_32) {
         const u32 *addresses = SOURCE(u32, 0);
         address = addresses[0];
-        if (op->space != PTX_SPACE_SHARED ||
-            addresses[LANES - 1] - address != (LANES - 1) * bytes ||
-            LANES_WHERE(addresses[i] != (u32)address + i * bytes))
+        if (op->space != PTX_SPACE_SHARED || addresses[LANES - 1] - address != (LANES - 1) * bytes)
             return NULL;
+        out_of_step = LANES_WHERE(addresses[i] != (u32)address + i * bytes);
         window = (struct window){.size = block->grid->shared_end, .host = block->shared};
     } else {
         const u64 *addresses = SOURCE(u64, 0);
         address = addresses[0];
         if (addresses[LANES - 1] - address != (LANES - 1) * bytes ||
-            (op->space != PTX_SPACE_GLOBAL && op->space != PTX_SPACE_GENERIC) ||
-            LANES_WHERE(addresses[i] != address + (u64)i * bytes))
+            (op->space != PTX_SPACE_GLOBAL && op->space != PTX_SPACE_GENERIC))
             return NULL;
+        out_of_step = LANES_WHERE(addresses[i] != address + (u64)i * bytes);
         window = *range_hint(block->worker, op);
     }
     address += (u64)op->displacement[0];
     u64 offset = address - window.start;
     bool inside = offset < window.size && window.size - offset >= LANES * bytes;
-    return inside && !(address & (bytes - 1)) ? window.host + offset : NULL;
+    return inside && !out_of_step && !(address & (bytes - 1)) ? window.host + offset : NULL;
 }
 
 /* The warps that follow will probably want what follows. */
