@@ -45,3 +45,11 @@ function(cushion_test name)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS "${test_LABELS}")
 endfunction()
+
+# The same, for a program that runs on the virtual GPU and, as NAME_real, on a real one.
+function(cushion_gpu_test name)
+    cushion_test(${name} ${ARGN})
+    add_dependencies(${name} cushion cushion-preload vgpu)
+    add_test(NAME ${name}_real COMMAND ${name} --real)
+    set_tests_properties(${name}_real PROPERTIES LABELS gpu TIMEOUT 900)
+endfunction()

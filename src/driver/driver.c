@@ -78,6 +78,13 @@ bool driver_has(const void *function)
     return function != (const void *)missing_call;
 }
 
+bool driver_is_virtual(void)
+{
+    const bool found = driver_symbol("cushionVirtualHostKernel") != NULL;
+    dlerror();
+    return found;
+}
+
 bool driver_check(CUresult result, const char *call, struct error *error)
 {
     if (result == CUDA_SUCCESS)
@@ -113,4 +120,18 @@ void driver_leave(struct driver_visit *visit)
     CUcontext left;
     cuda.cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
     cuda.cuCtxPopCurrent_v2(&left);
+}
+
+CUresult driver_context_fault(CUcontext context)
+{
+    struct driver_visit visit;
+    struct error ignored;
+    if (!driver_enter(&visit, context, &ignored))
+        return CUDA_SUCCESS;
+    CUevent event;
+    const CUresult fault = cuda.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    if (fault == CUDA_SUCCESS)
+        cuda.cuEventDestroy_v2(event);
+    driver_leave(&visit);
+    return fault;
 }

@@ -40,6 +40,7 @@ void *driver_symbol(const char *name);
 void *driver_lookup(const char *base_name, int version, cuuint64_t flags);
 
 bool driver_has(const void *function);
+bool driver_is_virtual(void);
 
 /* True for CUDA_SUCCESS; otherwise the error names the call and its result. */
 bool driver_check(CUresult result, const char *call, struct error *error);
@@ -57,3 +58,6 @@ struct driver_visit {
 };
 bool driver_enter(struct driver_visit *visit, CUcontext context, struct error *error);
 void driver_leave(struct driver_visit *visit);
+
+/* The error that every call in this context now fails with, after a fault in a kernel. */
+CUresult driver_context_fault(CUcontext context);

@@ -6,6 +6,22 @@
 
 #include <cublasLt.h>
 
+/* cublas_api.h declares the half-precision products for C++ only. */
+#define DECLARE_HGEMMS(suffix, size)                                                               \
+    cublasStatus_t cublasHgemm##suffix(cublasHandle_t, cublasOperation_t, cublasOperation_t, size, \
+                                       size, size, const void *, const void *, size, const void *, \
+                                       size, const void *, void *, size);                          \
+    cublasStatus_t cublasHgemmStridedBatched##suffix(                                              \
+        cublasHandle_t, cublasOperation_t, cublasOperation_t, size, size, size, const void *,      \
+        const void *, size, long long, const void *, size, long long, const void *, void *, size,  \
+        long long, size);                                                                          \
+    cublasStatus_t cublasHgemmBatched##suffix(cublasHandle_t, cublasOperation_t,                   \
+                                              cublasOperation_t, size, size, size, const void *,   \
+                                              const void *const *, size, const void *const *,      \
+                                              size, const void *, void *const *, size, size);
+DECLARE_HGEMMS(, int)
+DECLARE_HGEMMS(_64, int64_t)
+
 /* Expands `each(major version, "@@" for the newest and else "@", ...)` for those that are served.
  */
 #define VERSIONS_cublas(each, ...) each(12, "@", __VA_ARGS__) each(13, "@@", __VA_ARGS__)

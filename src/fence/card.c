@@ -75,17 +75,8 @@ bool card_add_bad_sms(struct card *card, const struct smset *bad)
 
 CUresult card_refuse(struct card *card, const char *what, const struct error *reason)
 {
-    struct driver_visit visit;
-    struct error ignored;
-    CUresult sticky = CUDA_SUCCESS;
-    if (card->primary && driver_enter(&visit, card->primary, &ignored)) {
-        CUevent event;
-        sticky = cuda.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
-        if (sticky == CUDA_SUCCESS)
-            cuda.cuEventDestroy_v2(event);
-        driver_leave(&visit);
-    }
-    return sticky != CUDA_SUCCESS ? sticky : fence_refuse(what, reason);
+    const CUresult fault = card->primary ? driver_context_fault(card->primary) : CUDA_SUCCESS;
+    return fault != CUDA_SUCCESS ? fault : fence_refuse(what, reason);
 }
 
 void cards_begin_doubt(void)

@@ -1,6 +1,6 @@
 /* What instrumented kernels share with the loader. The rewritten text holds no address.
  *
- * For each GPU, the loader
+ * For each context, the loader
  *   1. makes a zeroed `struct injection_mirror` in mapped host memory,
  *   2. makes a `struct injection_state` in device memory, zeroed but for `mirror`, and
  *   3. stores the state's address in INJECTION_SYMBOL of each rewritten module, in each context,
@@ -33,7 +33,8 @@ struct injection_state {
 struct injection_mirror {
     volatile uint64_t when_idle[SM_LIMIT];    /* as the SM's last thread left faulty code */
     volatile uint64_t when_doubled[SM_LIMIT]; /* apart, since these writes may arrive later */
-    volatile uint64_t has_fired; /* set at once by faults that may keep a thread from ending */
+    volatile uint64_t has_fired;   /* set at once by faults that may keep a thread from ending */
+    volatile uint64_t in_products; /* faults of unit=gemm */
 };
 
 /* The faults that have fired: exact once kernels have ended, and otherwise a lower bound. */
@@ -45,5 +46,5 @@ static inline uint64_t injection_count(const struct injection_mirror *mirror)
         const uint64_t doubled = mirror->when_doubled[sm];
         count += (idle > doubled ? idle : doubled) >> TALLY_SHIFT;
     }
-    return count ? count : mirror->has_fired;
+    return (count ? count : mirror->has_fired) + mirror->in_products;
 }

@@ -142,7 +142,8 @@ static int start_protected(const struct start *start, char *const *given)
 
     const char *theirs = find_variable(given, PRELOAD);
     const bool has_ours = theirs && strstr(theirs, OUR_LIBRARY);
-    char preload[sizeof PRELOAD ":" + strlen(our_first_libraries) + (theirs ? strlen(theirs) : 0) + strlen(our_last_libraries)];
+    char preload[sizeof PRELOAD ":" + strlen(our_first_libraries) + (theirs ? strlen(theirs) : 0) +
+                 strlen(our_last_libraries)];
     char *end = stpcpy(stpcpy(preload, PRELOAD), our_first_libraries);
     if (theirs)
         end = stpcpy(stpcpy(end, ":"), theirs + strlen(PRELOAD));

@@ -6,30 +6,58 @@
 #include "fence/blas.h"
 #include "fence/dnn.h"
 #include "fence/fence.h"
+#include "inject/gemm.h"
 #include "preload/hooks.h"
 #include "preload/signature.h"
 
+/* Our own hook, as if the library had made this launch. */
+static CUresult launch_like_library(CUfunction function, unsigned grid_x, unsigned grid_y,
+                                    unsigned grid_z, unsigned block_x, unsigned block_y,
+                                    unsigned block_z, unsigned shared, CUstream stream,
+                                    void **arguments, void **extra)
+{
+    inside_hook = false;
+    const CUresult result = cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y,
+                                           block_z, shared, stream, arguments, extra);
+    inside_hook = true;
+    return result;
+}
+
 /* The routes of driver/libraries.def; see routes.h. */
 
-#define IF_FENCING(action)                                                                         \
+#define AS_CUSHION(...)                                                                            \
     ({                                                                                             \
-        if (fence_state == FENCE_UP && !inside_hook) {                                             \
+        if (!inside_hook) {                                                                        \
             inside_hook = true;                                                                    \
-            action;                                                                                \
+            __VA_ARGS__;                                                                           \
             inside_hook = false;                                                                   \
         }                                                                                          \
     })
-#define THEN_FIT(forward, handle)                                                                  \
+#define IF_FENCING(action) (fence_state == FENCE_UP ? AS_CUSHION(action) : (void)0)
+#define AFTER_SUCCESS(forward, ...)                                                                \
     ({                                                                                             \
         const cublasStatus_t status_ = (forward);                                                  \
         if (status_ == CUBLAS_STATUS_SUCCESS)                                                      \
-            IF_FENCING(blas_fit_handle(major_version, handle));                                    \
+            __VA_ARGS__;                                                                           \
         status_;                                                                                   \
     })
-#define ROUTE_BLAS_CREATE(name, forward, ...) THEN_FIT(forward, *handle)
-#define ROUTE_BLAS_CONFIGURE(name, forward, ...) THEN_FIT(forward, handle)
-#define ROUTE_BLAS_PRODUCT(name, forward, stream, ...)                                             \
-    (IF_FENCING(blas_fit_product(major_version, product, stream)), forward)
+#define ROUTE_BLAS_CREATE(name, forward, ...)                                                      \
+    AFTER_SUCCESS(forward, IF_FENCING(blas_fit_handle(major_version, *handle)))
+#define ROUTE_BLAS_CONFIGURE(name, forward, ...)                                                   \
+    AFTER_SUCCESS(forward, IF_FENCING(blas_fit_handle(major_version, handle)))
+#define ROUTE_GEMM(name, forward, type, first, each, stride, batch, ...)                           \
+    (IF_FENCING(blas_fit_handle(major_version, handle)),                                           \
+     AFTER_SUCCESS(forward,                                                                        \
+                   AS_CUSHION(inject_into_gemm(major_version, handle, name,                        \
+                                               (struct gemm_output){first, (void *const *)(each),  \
+                                                                    m, n, ldc, stride, batch, 0},  \
+                                               type, launch_like_library))))
+#define ROUTE_MATMUL_PLAN(name, forward, ...)                                                      \
+    (IF_FENCING(blas_fit_product(major_version, product, NULL)), forward)
+#define ROUTE_MATMUL(name, forward, ...)                                                           \
+    (IF_FENCING(blas_fit_product(major_version, product, stream)),                                 \
+     AFTER_SUCCESS(forward, AS_CUSHION(inject_into_matmul(major_version, d, d_layout, stream,      \
+                                                          launch_like_library))))
 #define ROUTE_DNN_SET(name, forward, ...)                                                          \
     ({                                                                                             \
         cudnn_descriptor config_;                                                                  \

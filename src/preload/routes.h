@@ -4,11 +4,14 @@
  *   forward   an expression that makes the call, with the parameters as they then stand */
 #pragma once
 
+#include <stdlib.h>
+
 #include "fence/contexts.h"
 #include "fence/fence.h"
 #include "fence/graphs.h"
 #include "fence/launch.h"
 #include "fence/work.h"
+#include "inject/modules.h"
 #include "preload/imports.h"
 #include "preload/lookup.h"
 #include "preload/unlisted.h"
@@ -50,15 +53,25 @@
 
 /* Code */
 
-#define ROUTE_LOAD(name, forward, ...)                                                             \
+#define ROUTE_LOAD(name, forward, kind, image, path, instead, ...)                                 \
     ({                                                                                             \
+        char *text;                                                                                \
         imports_check();                                                                           \
         cards_begin_doubt();                                                                       \
-        const CUresult loaded_ = (forward);                                                        \
+        const CUresult loaded_ =                                                                   \
+            AND_THEN(inject_load_begin(image, path, &text),                                        \
+                     inject_##kind##_end(text ? cuda.instead : (forward), kind, text));            \
         cards_end_doubt();                                                                         \
         fence_after_stream_call(loaded_);                                                          \
     })
-#define ROUTE_UNLOAD(name, forward, handle, ...) (code_forget(handle), forward)
+#define ROUTE_UNLOAD(name, forward, handle, ...)                                                   \
+    ({                                                                                             \
+        char *text_ = inject_detach(handle);                                                       \
+        code_forget(handle);                                                                       \
+        const CUresult unloaded_ = (forward);                                                      \
+        free(text_);                                                                               \
+        unloaded_;                                                                                 \
+    })
 #define ROUTE_USE_LIBRARY(name, forward, ...) (code_will_use_library(library), forward)
 #define ROUTE_USE_KERNEL(name, forward, kernel, device, ...)                                       \
     (code_will_use_kernel(kernel, device), forward)
@@ -70,9 +83,10 @@
 /* Launches */
 
 #define FENCED_LAUNCH(forward, api, config, arguments, stream, extra)                              \
-    (fence_is_up() ? fence_launch(api, &(struct kernel_call){function, config, arguments},         \
-                                  OR_DEFAULT(stream), extra)                                       \
-                   : fence_after_stream_call(forward))
+    AND_THEN(inject_arm_libraries(),                                                               \
+             fence_is_up() ? fence_launch(api, &(struct kernel_call){function, config, arguments}, \
+                                          OR_DEFAULT(stream), extra)                               \
+                           : fence_after_stream_call(forward))
 #define SHAPE(gx, gy, gz, bx, by, bz, shared)                                                      \
     (&(CUlaunchConfig){gx, gy, gz, bx, by, bz, shared, NULL, NULL, 0})
 
@@ -152,7 +166,11 @@
                  graph_update_end(&change_, forward, handle_, graph));                             \
     })
 #define ROUTE_GRAPH_LAUNCH(name, forward, ...)                                                     \
-    AND_THEN(graph_will_launch(&exec, OR_DEFAULT(stream)), fence_after_stream_call(forward))
+    ({                                                                                             \
+        const CUresult armed_ = inject_arm_libraries();                                            \
+        AND_THEN(armed_ ? armed_ : graph_will_launch(&exec, OR_DEFAULT(stream)),                   \
+                 fence_after_stream_call(forward));                                                \
+    })
 #define ROUTE_GRAPH_DESTROY(name, forward, ...) (graph_forget(exec), forward)
 #define ROUTE_NODE_ENABLE(name, forward, ...) graph_enable_node(exec, node, enabled)
 #define ROUTE_NODE_QUERY(name, forward, ...) (graph_translate(&exec, &node), forward)

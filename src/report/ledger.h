@@ -8,9 +8,11 @@
 
 #include "base/smset.h"
 #include "driver/gpu.h"
+#include "passes/injection_state.h"
 
 enum {
-    LEDGER_REFUSALS_KEPT = 8
+    LEDGER_REFUSALS_KEPT = 8,
+    LEDGER_MIRRORS = 16, /* contexts of one process that faults can be injected into */
 };
 
 enum work_kind {
@@ -39,6 +41,13 @@ struct ledger_entry {
     struct ledger_gpu gpus[GPU_LIMIT];
     atomic_uint_fast64_t refused;
     struct error refusals[LEDGER_REFUSALS_KEPT]; /* the first distinct ones */
+
+    atomic_uint_fast64_t instrumented; /* modules and products that were given faults */
+    struct error passed_over;          /* why the last of the others was not */
+    uint64_t injected_earlier;         /* in contexts whose mirror has been used again */
+    struct {
+        _Alignas(4096) struct injection_mirror counts; /* pages are what the driver maps */
+    } mirrors[LEDGER_MIRRORS];
 };
 
 /* In the program: this process's entry, added at first use and again after a fork. It is never

@@ -106,13 +106,18 @@ bool ledger_next(const struct ledger *ledger, uint64_t *cursor, struct ledger_en
     return false;
 }
 
-uint64_t ledger_refused(const struct ledger *ledger)
+struct ledger_totals ledger_add_up(const struct ledger *ledger)
 {
-    uint64_t refused = 0;
+    struct ledger_totals totals = {0};
     struct ledger_entry entry;
-    for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &entry);)
-        refused += entry.refused;
-    return refused;
+    for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &entry);) {
+        totals.refused += entry.refused;
+        totals.instrumented += entry.instrumented;
+        if (entry.passed_over.message[0])
+            error_set(&totals.passed_over, "%.*s", (int)sizeof entry.passed_over.message - 1,
+                      entry.passed_over.message);
+    }
+    return totals;
 }
 
 static void pass_on(const struct ledger *ledger)

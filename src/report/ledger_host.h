@@ -22,8 +22,13 @@ bool ledger_create(struct ledger *ledger, struct error *error);
  * could have written anything there, so counts are bounded and strings ended. */
 bool ledger_next(const struct ledger *ledger, uint64_t *cursor, struct ledger_entry *entry);
 
-/* The refusals of all processes. */
-uint64_t ledger_refused(const struct ledger *ledger);
+/* Of all processes. */
+struct ledger_totals {
+    uint64_t refused;
+    uint64_t instrumented;
+    struct error passed_over;
+};
+struct ledger_totals ledger_add_up(const struct ledger *ledger);
 
 /* Passes the entries on to the enclosing run, and frees the ledger. */
 void ledger_close(struct ledger *ledger);

@@ -21,6 +21,7 @@ struct summary {
     struct ledger_gpu gpus[GPU_LIMIT];
     bool reported[GPU_LIMIT]; /* by a process, which knows the bad SMs better than the tool did */
     uint64_t refused;
+    uint64_t injected;
     json_object *refusals;
     UT_hash_handle hh;
 };
@@ -66,6 +67,9 @@ static void add_entry(struct summary *summary, const struct ledger_entry *entry)
     for (unsigned i = 0; i < entry->gpu_count; i++)
         add_gpu(summary, &entry->gpus[i]);
     summary->refused += entry->refused;
+    summary->injected += entry->injected_earlier;
+    for (int i = 0; i < LEDGER_MIRRORS; i++)
+        summary->injected += injection_count(&entry->mirrors[i].counts);
     for (int i = 0; i < LEDGER_REFUSALS_KEPT; i++)
         if (entry->refusals[i].message[0])
             add_refusal(summary->refusals, entry->refusals[i].message);
@@ -133,6 +137,7 @@ static json_object *describe(const struct summary *summary, const struct run_fac
     put_number(report, "processes", summary->processes);
     json_object_object_add(report, "fence", describe_fence(facts));
     json_object_object_add(report, "gpus", describe_gpus(summary));
+    put_number(report, "injected", summary->injected);
     put_number(report, "refused", summary->refused);
     json_object_object_add(report, "refusals", json_object_get(summary->refusals));
     return report;

@@ -1,5 +1,3 @@
-# The same tests run on the virtual GPU and, as real_*, on a real one.
-
 add_library(witness OBJECT programs/witness.c)
 target_link_libraries(witness PUBLIC base)
 
@@ -28,12 +26,10 @@ set_target_properties(driver_cases starter unknown_import user_preload PROPERTIE
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 
-set(needs cushion cushion-preload vgpu fence_cases fence_cases_static fence_cases_no_ptx
+set(needs fence_cases fence_cases_static fence_cases_no_ptx
           fence_cases_per_thread fence_cases_nested driver_cases starter unknown_import user_preload)
 add_custom_target(fence_tests)
 foreach(name fence_work fence_processes fence_refusals)
-    cushion_test(test_${name} SOURCES test_${name}.c fenced.c DEPENDS ${needs})
-    add_test(NAME real_${name} COMMAND test_${name} --real)
-    set_tests_properties(real_${name} PROPERTIES LABELS gpu TIMEOUT 900)
+    cushion_gpu_test(test_${name} SOURCES test_${name}.c fenced.c DEPENDS ${needs})
     add_dependencies(fence_tests test_${name})
 endforeach()

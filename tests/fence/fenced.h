@@ -1,22 +1,7 @@
 /* Runs the programs of programs/ with and without the fence, on the virtual or on a real GPU. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "support/test.h"
-
-/* Set by --real. */
-extern bool on_real_gpu;
-
-/* Options that pick the GPU, for `cushion run` and `cushion map`. */
-extern const char *gpu_options;
-
-void choose_gpu(int argc, char **argv);
-unsigned gpu_sm_count(void);
-
-/* Skips the test on the other kind of GPU. */
-void needs_real_gpu(void);
-void needs_virtual_gpu(void);
+#include "support/gpu.h"
 
 /* 1, 2, 8 and half of the SMs, with the first and the last among them. */
 enum {

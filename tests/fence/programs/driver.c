@@ -106,7 +106,7 @@ static void compare_lookups(const char *exported, int since)
             Dl_info hook;
             if (real == direct && !(hooked != real && dladdr(hooked, &hook) && hook.dli_sname &&
                                     unhooked(driver_library(), hook.dli_sname) == real))
- witness_give_up(exported);
+                witness_give_up(exported);
         }
     }
 }

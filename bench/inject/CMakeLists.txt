@@ -1,0 +1,1 @@
+cushion_cuda_program(inject_slowdown SOURCES slowdown.cu)

@@ -1,0 +1,129 @@
+#include "inject/injector.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/options.h"
+#include "report/ledger.h"
+
+static struct injector injector;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct injection_site sites[LEDGER_MIRRORS];
+
+static void read_faults(void)
+{
+    const char *text = option_get(OPTION_INJECT);
+    struct error error;
+    injector.real_card = !driver_is_virtual();
+    if (!text)
+        return;
+    if (!faults_parse(&injector.faults, text, &error) ||
+        (injector.real_card && !faults_suit_real_card(&injector.faults, &error))) {
+        injector.faults.count = 0;
+        injector_refuse(&error);
+    }
+    for (unsigned i = 0; i < injector.faults.count; i++)
+        *(injector.faults.faults[i].unit == UNIT_GEMM ? &injector.in_products
+                                                      : &injector.in_kernels) = true;
+}
+
+const struct injector *injector_get(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_faults);
+    return injector.faults.count > 0 ? &injector : NULL;
+}
+
+void injector_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void injector_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+CUresult injector_refuse(const struct error *reason)
+{
+    struct error refusal = *reason;
+    error_wrap(&refusal, "cannot inject");
+    ledger_refuse(&refusal);
+    return CUDA_ERROR_NOT_PERMITTED;
+}
+
+bool injector_write(CUdeviceptr to, const void *from, size_t size, struct error *error)
+{
+    CUstream stream;
+    if (!DRIVER_CALL(error, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
+        return false;
+    const bool written = DRIVER_CALL(error, cuMemcpyHtoDAsync_v2, to, from, size, stream) &&
+                         DRIVER_CALL(error, cuStreamSynchronize, stream);
+    cuda.cuStreamDestroy_v2(stream);
+    return written;
+}
+
+static bool is_chosen_gpu(void)
+{
+    const char *chosen = option_get(OPTION_GPU); /* the tool has made it a whole UUID */
+    CUdevice device;
+    CUuuid uuid;
+    return !chosen || (cuda.cuCtxGetDevice(&device) == CUDA_SUCCESS &&
+                       cuda.cuDeviceGetUuid_v2(&uuid, device) == CUDA_SUCCESS &&
+                       strstr(chosen, driver_uuid_text(&uuid).text));
+}
+
+/* Kernels count straight into the ledger, so the count outlives a crash. */
+static bool open_site(struct injection_site *site, struct error *error)
+{
+    struct ledger_entry *entry = ledger_own_entry();
+    struct injection_mirror *mirror = &entry->mirrors[site - sites].counts;
+    entry->injected_earlier += injection_count(mirror);
+    memset((void *)mirror, 0, sizeof *mirror);
+
+    struct injection_state *state = calloc(1, sizeof *state);
+    if (!state)
+        return error_set(error, "out of memory");
+    cuda.cuMemHostUnregister(mirror); /* in case the slot's last context left it registered */
+    const bool opened = DRIVER_CALL(error, cuMemHostRegister_v2, mirror, sizeof *mirror,
+                                    CU_MEMHOSTREGISTER_DEVICEMAP) &&
+                        DRIVER_CALL(error, cuMemHostGetDevicePointer_v2,
+                                    (CUdeviceptr *)&state->mirror, mirror, 0) &&
+                        DRIVER_CALL(error, cuMemAlloc_v2, &site->state, sizeof *state) &&
+                        injector_write(site->state, state, sizeof *state, error);
+    free(state);
+    return opened;
+}
+
+/* Unique for the life of the process, and 0 for memory that has been freed. */
+static unsigned long long buffer_id(CUdeviceptr address)
+{
+    unsigned long long id = 0;
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
+    cuda.cuPointerGetAttributes(1, &attribute, (void *[]){&id}, address);
+    return id;
+}
+
+struct injection_site *injector_site(struct error *error)
+{
+    CUcontext context = NULL;
+    if (!DRIVER_CALL(error, cuCtxGetCurrent, &context))
+        return NULL;
+    struct injection_site *site = sites;
+    while (site < sites + LEDGER_MIRRORS && site->context && site->context != context)
+        site++;
+    if (site == sites + LEDGER_MIRRORS) {
+        error_set(error, "the process has used more than %d contexts", LEDGER_MIRRORS);
+        return NULL;
+    }
+    if (site->state_id && site->state_id == buffer_id(site->state))
+        return site;
+    *site = (struct injection_site){.context = context};
+    if (!is_chosen_gpu())
+        return site;
+    if (!open_site(site, error))
+        return NULL;
+    site->state_id = buffer_id(site->state);
+    return site;
+}
