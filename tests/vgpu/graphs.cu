@@ -83,6 +83,68 @@ static void capture_forks_and_joins(void)
     EQUAL(*other, 99);
 }
 
+enum {
+    STREAMS = 5,
+    STEPS = 60
+};
+
+/* Each step notes when it began and ended, on one clock. Some take much longer than others. */
+static __global__ void take_step(int *clock, int *times, int delay)
+{
+    times[0] = atomicAdd(clock, 1);
+    for (int i = 0; i < delay; i++)
+        atomicAdd(clock + 1, 1);
+    times[1] = atomicAdd(clock, 1);
+}
+
+/* Submits random steps and waits to the streams, joins them into the first, and gives for each step
+ * the set of those that must have ended before it. */
+static void submit_random_steps(const cudaStream_t *streams, unsigned seed, int *times,
+                                uint64_t *before)
+{
+    uint64_t known[STREAMS] = {};
+    for (int i = 1; i < STREAMS; i++)
+        make_wait(streams[i], streams[0]);
+    for (int step = 0; step < STEPS; step++) {
+        int stream = rand_r(&seed) % STREAMS, other = rand_r(&seed) % (2 * STREAMS);
+        if (other < STREAMS) {
+            make_wait(streams[stream], streams[other]);
+            known[stream] |= known[other];
+        }
+        take_step<<<1, 1, 0, streams[stream]>>>(times, times + 2 + 2 * step,
+                                                rand_r(&seed) % 4 ? 0 : 5000);
+        before[step] = known[stream];
+        known[stream] |= (uint64_t)1 << step;
+    }
+    for (int i = 1; i < STREAMS; i++)
+        make_wait(streams[0], streams[i]);
+}
+
+static void random_dependencies_hold_with_and_without_capture(void)
+{
+    cudaStream_t streams[STREAMS];
+    for (int i = 0; i < STREAMS; i++)
+        streams[i] = new_stream();
+    for (unsigned round = 0; round < 20; round++) {
+        int *on_device = device_ints(2 + 2 * STEPS), times[1 + STEPS][2];
+        uint64_t before[STEPS];
+        cudaGraph_t graph;
+        if (round % 2)
+            OK(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal));
+        submit_random_steps(streams, round / 2, on_device, before);
+        if (round % 2) {
+            OK(cudaStreamEndCapture(streams[0], &graph));
+            OK(cudaGraphLaunch(instantiate(graph), streams[0]));
+        }
+        OK(cudaStreamSynchronize(streams[0]));
+        OK(cudaMemcpy(times, on_device, sizeof times, cudaMemcpyDeviceToHost));
+        EQUAL(times[0][0], 2 * STEPS);
+        for (int i = 0; i < STEPS * STEPS; i++)
+            if (before[i / STEPS] >> i % STEPS & 1)
+                TRUE(times[1 + i % STEPS][1] < times[1 + i / STEPS][0]);
+    }
+}
+
 static void expect_end(cudaStream_t stream, cudaError_t status)
 {
     cudaGraph_t graph;
@@ -237,8 +299,9 @@ static void graph_that_outlives_its_memory_is_refused(void)
     EQUAL(cudaGraphLaunch(exec, 0), cudaErrorInvalidValue);
 }
 
-MAIN(CASE(capture_forks_and_joins, ANY_GPU), CASE(misuse_invalidates_a_capture, ANY_GPU),
-     CASE(every_kind_of_node_runs_in_order, ANY_GPU), CASE(edges_decide_the_order, ANY_GPU),
-     CASE(clones_and_executables_are_independent, ANY_GPU),
+MAIN(CASE(capture_forks_and_joins, ANY_GPU),
+     CASE(random_dependencies_hold_with_and_without_capture, ANY_GPU),
+     CASE(misuse_invalidates_a_capture, ANY_GPU), CASE(every_kind_of_node_runs_in_order, ANY_GPU),
+     CASE(edges_decide_the_order, ANY_GPU), CASE(clones_and_executables_are_independent, ANY_GPU),
      CASE(update_needs_the_same_shape, ANY_GPU), CASE(graph_allocates_its_own_memory, ANY_GPU),
      CASE(graph_that_outlives_its_memory_is_refused, VIRTUAL_ONLY))

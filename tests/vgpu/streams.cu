@@ -190,6 +190,33 @@ static void threads_submit_together(void)
     EQUAL(read_int(counter), 4 * 200 * 64);
 }
 
+static __global__ void take_ticket(int *counter, int *ticket, int delay)
+{
+    for (int i = 0; i < delay; i++)
+        atomicAdd(counter + 1, 1);
+    *ticket = atomicAdd(counter, 1);
+}
+
+/* Both grids become ready together, and the first has many more blocks than the card holds. */
+static void urgent_stream_overtakes(void)
+{
+    enum {
+        BLOCKS = 2048
+    };
+    int *counter = device_ints(2), *tickets = shared_ints(2);
+    cudaStream_t plain = new_stream(), urgent;
+    cudaEvent_t start = new_event();
+    OK(cudaStreamCreateWithPriority(&urgent, cudaStreamNonBlocking, -1));
+    int *gate = close_gate(plain);
+    OK(cudaEventRecord(start, plain));
+    OK(cudaStreamWaitEvent(urgent, start));
+    take_ticket<<<BLOCKS, 1, 40 << 10, plain>>>(counter, &tickets[0], 2000);
+    take_ticket<<<1, 1, 40 << 10, urgent>>>(counter, &tickets[1], 0);
+    open_gate(gate);
+    OK(cudaDeviceSynchronize());
+    TRUE(tickets[1] < BLOCKS / 2);
+}
+
 static int status_of_child(void (*body)(void))
 {
     int status;
@@ -221,5 +248,6 @@ MAIN(CASE(legacy_stream_orders_blocking_streams, ANY_GPU),
      CASE(threads_have_their_own_stream, ANY_GPU),
      CASE(destroyed_stream_finishes_its_work, ANY_GPU), CASE(wait_takes_the_latest_record, ANY_GPU),
      CASE(events_measure_time, ANY_GPU), CASE(callbacks_run_in_order, ANY_GPU),
-     CASE(priorities_are_clamped, ANY_GPU), CASE(stream_waits_for_a_word, ANY_GPU),
-     CASE(threads_submit_together, ANY_GPU), CASE(only_a_child_forked_early_can_use_cuda, ANY_GPU))
+     CASE(priorities_are_clamped, ANY_GPU), CASE(urgent_stream_overtakes, VIRTUAL_ONLY),
+     CASE(stream_waits_for_a_word, ANY_GPU), CASE(threads_submit_together, ANY_GPU),
+     CASE(only_a_child_forked_early_can_use_cuda, ANY_GPU))
