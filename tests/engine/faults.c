@@ -4,6 +4,11 @@
 
 #include "fixture.h"
 
+#define WAIT_FOR_WORD "L: ld.volatile.u32 a, [words]; setp.eq.u32 p, a, 0; @p bra L;"
+#define WAIT_A_WHILE                                                                               \
+    "mov.u64 y, %%globaltimer; add.u64 y, y, %d; "                                                 \
+    "L: mov.u64 x, %%globaltimer; setp.lt.u64 p, x, y; mov.u64 x, 0; @p bra L;"
+
 static void expect(struct vgpu_launch launch, CUresult status, const char *message)
 {
     assert_int_equal(run_launch(launch), status);
@@ -67,7 +72,7 @@ static void each_kind_of_fault_has_its_error(void **state)
          "function cudaLaunchDevice"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        expect(launch_of(kernel_of(cases[i].declarations, "%s", cases[i].body), 2, 32),
+        expect(launch_of(kernel_of(cases[i].declarations, "%s", cases[i].body), 1, 32),
                cases[i].status, cases[i].message);
 }
 
@@ -138,7 +143,7 @@ static void deadlocks_are_reported(void **state)
         "shr.u32 a, id, 5; bar.sync a;",
         "setp.lt.u32 p, id, 16; @p bra A; bar.sync 0; ret; A: bar.warp.sync -1;",
         "L: bra L;",
-        "L: ld.volatile.u32 a, [words]; setp.eq.u32 p, a, 0; @p bra L;",
+        WAIT_FOR_WORD,
         "L: nanosleep.u32 100; atom.cas.b32 a, [words], 1, 2; setp.eq.u32 p, a, 0; @p bra L;",
         "L: ld.volatile.u32 a, [words]; st.shared.u32 [s], a; bar.sync 0; ld.shared.u32 a, [s]; "
         "setp.eq.u32 p, a, 0; @p bra L;",
@@ -167,9 +172,7 @@ static void waiting_for_a_block_that_cannot_start_is_a_deadlock(void **state)
 static void long_waits_that_end_are_no_deadlock(void **state)
 {
     (void)state;
-    struct vgpu_kernel *timed =
-        kernel_of("", "mov.u64 y, %%globaltimer; add.u64 y, y, 300000000; "
-                      "L: mov.u64 x, %%globaltimer; setp.lt.u64 p, x, y; mov.u64 x, 0; @p bra L;");
+    struct vgpu_kernel *timed = kernel_of("", WAIT_A_WHILE, 300000000);
     assert_int_equal(run_launch(launch_of(timed, 1, 32)), CUDA_SUCCESS);
     struct vgpu_kernel *counted =
         kernel_of("", "mov.u32 b, 0; L: ld.volatile.u32 a, [words]; add.u32 b, b, 1; "
@@ -177,12 +180,25 @@ static void long_waits_that_end_are_no_deadlock(void **state)
     assert_int_equal(run_launch(launch_of(counted, 1, 32)), CUDA_SUCCESS);
 
     /* The host is not waiting, so it may yet write. */
-    struct vgpu_kernel *waits =
-        kernel_of("", "L: ld.volatile.u32 a, [words]; setp.eq.u32 p, a, 0; @p bra L;");
+    struct vgpu_kernel *waits = kernel_of("", WAIT_FOR_WORD);
     job_start(&job, device, launch_of(waits, 1, 32));
     usleep(300000);
     __atomic_store_n(words, 1, __ATOMIC_RELEASE);
     assert_int_equal(job_wait(&job), CUDA_SUCCESS);
+}
+
+static void waiting_for_a_busy_device_is_no_deadlock(void **state)
+{
+    (void)state;
+    struct error error;
+    struct job worker;
+    reopen_device((struct vgpu_config){.sm_count = 1, .deadlock_ms = 1000});
+    struct vgpu_device *other = vgpu_device_create(&(struct vgpu_config){.sm_count = 1}, &error);
+    job_start(&worker, other,
+              launch_of(kernel_of("", WAIT_A_WHILE "st.u32 [words], 1;", 1500000000), 1, 32));
+    assert_int_equal(run_launch(launch_of(kernel_of("", WAIT_FOR_WORD), 1, 32)), CUDA_SUCCESS);
+    assert_int_equal(job_wait(&worker), CUDA_SUCCESS);
+    vgpu_device_destroy(other);
 }
 
 static void bad_launches_are_refused(void **state)
@@ -214,6 +230,7 @@ int main(void)
         DEVICE_TEST(deadlocks_are_reported),
         DEVICE_TEST(waiting_for_a_block_that_cannot_start_is_a_deadlock),
         DEVICE_TEST(long_waits_that_end_are_no_deadlock),
+        DEVICE_TEST(waiting_for_a_busy_device_is_no_deadlock),
         DEVICE_TEST(bad_launches_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -58,16 +58,20 @@ static void run_sm(struct sm *sm, unsigned index, struct worker *worker, struct 
     }
 }
 
+/* When any device last did more than spin: a kernel may be waiting for another device's. */
+static _Atomic uint64_t last_work;
+
 static bool is_deadlocked(const struct vgpu_device *device, uint64_t now)
 {
-    uint64_t since = device->host_waits_since;
+    uint64_t since = last_work;
+    since = since > device->host_waits_since ? since : device->host_waits_since;
     for (const struct sm *sm = device->sms; sm < device->sms + device->config.sm_count; sm++) {
         if (sm->seat_count && !sm->stuck_since)
             return false;
         if (sm->seat_count && sm->stuck_since > since)
             since = sm->stuck_since;
     }
-    return device->waiting_hosts && now - since >= UINT64_C(1000000) * device->config.deadlock_ms;
+    return device->waiting_hosts && now >= since + UINT64_C(1000000) * device->config.deadlock_ms;
 }
 
 static void watch_for_deadlock(struct vgpu_device *device, struct sm *sm, unsigned seat_count)
@@ -96,6 +100,8 @@ static void end_turn(struct vgpu_device *device, struct sm *sm, const struct sm_
         watch_for_deadlock(device, sm, outcome->seat_count);
     else
         sm->stuck_since = 0;
+    if (!outcome->stuck)
+        atomic_store_explicit(&last_work, host_nanoseconds(), memory_order_relaxed);
 
     unsigned kept = 0, count = sm->seat_count;
     for (unsigned i = 0; i < count; i++) {

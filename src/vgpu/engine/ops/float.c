@@ -142,15 +142,6 @@ static bool holds(const struct op *op, enum ptx_type type, uint64_t a, uint64_t 
                                     : RELATION_UNORDERED);
 }
 
-static bool joined(const struct op *op, bool outcome, bool other)
-{
-    if (ptx_has(op->form, PTX_MOD_AND))
-        return outcome && other;
-    if (ptx_has(op->form, PTX_MOD_OR))
-        return outcome || other;
-    return outcome != other;
-}
-
 static bool is_pair(enum ptx_type type)
 {
     return type == PTX_F16X2 || type == PTX_BF16X2;
@@ -166,7 +157,7 @@ static void run_set_predicates(struct warp *warp, const struct op *op, uint32_t 
         bool first = holds(op, type, a, b);
         bool second = is_pair(type) ? holds(op, type, a >> 16, b >> 16) : !first;
         for (unsigned i = 0; i < op->out_count; i++)
-            write_lane(warp, op->out[i], lane, joined(op, i ? second : first, other));
+            write_lane(warp, op->out[i], lane, combine_truths(op->form, i ? second : first, other));
     }
 }
 
@@ -174,10 +165,11 @@ static uint64_t set_value(const struct op *op, const uint64_t *in)
 {
     enum ptx_type to = op->form->types[0], from = op->form->types[1];
     uint64_t truth = ptx_types[to].kind == PTX_KIND_FLOAT ? narrow(1, format_of(to)) : UINT64_MAX;
-    uint64_t result = joined(op, holds(op, from, in[0], in[1]), in[2]) ? truth : 0;
+    uint64_t result =
+        combine_truths(op->form, holds(op, from, in[0], in[1]), in[2] != 0) ? truth : 0;
     if (!is_pair(from))
         return result;
-    bool upper = joined(op, holds(op, from, in[0] >> 16, in[1] >> 16), in[2]);
+    bool upper = combine_truths(op->form, holds(op, from, in[0] >> 16, in[1] >> 16), in[2] != 0);
     return (uint16_t)result | (upper ? truth << 16 : 0);
 }
 

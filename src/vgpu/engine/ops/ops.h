@@ -104,6 +104,14 @@ static inline __int128 saturate_to(__int128 value, unsigned bits, bool is_signed
     return value < least ? least : value > most ? most : value;
 }
 
+/* A comparison's .and, .or or .xor. With none, `other` must be 0. */
+static inline uint32_t combine_truths(const struct ptx_form *form, uint32_t outcome, uint32_t other)
+{
+    if (ptx_has(form, PTX_MOD_AND))
+        return outcome & other;
+    return ptx_has(form, PTX_MOD_OR) ? outcome | other : outcome ^ other;
+}
+
 /* prmt: each nibble of the selector picks a byte of {a, b}, or with its top bit that byte's sign.
  */
 ALWAYS_INLINE uint32_t permute_bytes(uint32_t a, uint32_t b, uint32_t selector)

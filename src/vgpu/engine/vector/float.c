@@ -69,6 +69,11 @@ ALWAYS_INLINE u32 to_u32(float whole)
     return whole >= 0x1p32F ? UINT32_MAX : value;
 }
 
+ALWAYS_INLINE u32 f64_to_s32(double whole)
+{
+    return (u32)(s32)(whole > INT32_MIN ? (whole < INT32_MAX ? whole : INT32_MAX) : INT32_MIN);
+}
+
 /* div.approx multiplies by a reciprocal that flushes. */
 ALWAYS_INLINE float rough_quotient(float a, float b)
 {
@@ -110,6 +115,8 @@ UNARY(absolute_f64, u64, double, f64_result(fabs(a), a, 0, 0))
 BINARY(min_f32, u32, float, extreme(flushed(op, a), flushed(op, b), false))
 BINARY(max_f32, u32, float, extreme(flushed(op, a), flushed(op, b), true))
 
+UNARY(s16_to_f32, float, u32, (int16_t)a)
+UNARY(u16_to_f32, float, u32, (uint16_t)a)
 UNARY(s32_to_f32, float, int32_t, a)
 UNARY(u32_to_f32, float, u32, a)
 UNARY(s32_to_f64, double, int32_t, a)
@@ -121,6 +128,10 @@ UNARY(truncate_to_s32, u32, float, to_s32(a))
 UNARY(truncate_to_u32, u32, float, to_u32(a))
 UNARY(round_to_s32_now, u32, float, to_s32(rintf(flushed(op, a))))
 UNARY(round_f32_now, u32, float, finished(op, rintf(flushed(op, a))))
+UNARY(round_f64_now, u64, double, f64_result(rint(a), a, 0, 0))
+UNARY(round_f64_to_s32_now, u32, double, f64_to_s32(rint(a)))
+ROUNDED(round_f64, round_f64_now)
+ROUNDED(round_f64_to_s32, round_f64_to_s32_now)
 ROUNDED(round_to_s32, round_to_s32_now)
 ROUNDED(round_f32, round_f32_now)
 UNARY(f16_to_f32, u32, u32, f32_result((float)widen(a, FORMAT_F16)))
@@ -198,8 +209,12 @@ VECTOR_TABLE(vector_float) = {
     WARP(ABS, "f64", "l=l", absolute_f64),
     WARP(MIN, "?ftz f32", "i=ii", min_f32),
     WARP(MAX, "?ftz f32", "i=ii", max_f32),
-    WARP(SETP, COMPARISONS " ?ftz f32", "p=ii", compare_f32),
-    WARP(SETP, COMPARISONS " f64", "p=ll", compare_f64),
+    WARP(SETP, COMPARISONS " ?and|or|xor ?ftz f32", "p=iip?", compare_f32),
+    WARP(SETP, COMPARISONS " ?and|or|xor f64", "p=llp?", compare_f64),
+    WARP(CVT, "rni|rzi|rmi|rpi f64 f64", "l=l", round_f64),
+    WARP(CVT, "rni|rzi|rmi|rpi s32 f64", "i=l", round_f64_to_s32),
+    WARP(CVT, "rn f32 s16", "i=i", s16_to_f32),
+    WARP(CVT, "rn f32 u16", "i=i", u16_to_f32),
     WARP(CVT, "rn f32 s32", "i=i", s32_to_f32),
     WARP(CVT, "rn f32 u32", "i=i", u32_to_f32),
     WARP(CVT, "rn f64 s32", "l=i", s32_to_f64),

@@ -86,6 +86,7 @@ TERNARY(funnel_left_wrap, u32, u32, funnel_left(a, b, c & 31))
 TERNARY(funnel_left_clamp, u32, u32, funnel_left(a, b, c))
 TERNARY(funnel_right_wrap, u32, u32, funnel_right(a, b, c & 31))
 TERNARY(funnel_right_clamp, u32, u32, funnel_right(a, b, c))
+TERNARY(extract_u32, u32, u32, funnel_right(a, 0, b & 0xff) & funnel_left(UINT32_MAX, 0, c & 0xff))
 TERNARY(permute, u32, u32, permute_bytes(a, b, c))
 TERNARY(logic_table, u32, u32, look_up(a, b, c, SOURCE(u32, 3)[0]))
 UNARY(count_ones_32, u32, u32, count_ones(a))
@@ -102,6 +103,9 @@ UNARY(from_s16, u32, u32, (int16_t)a)
 UNARY(from_u32, u64, u32, a)
 UNARY(from_s32, u64, s32, a)
 UNARY(from_64, u32, u64, a)
+UNARY(from_s32_in_64, u64, u64, (s32)a)
+UNARY(from_u16_to_64, u64, u32, (uint16_t)a)
+UNARY(from_64_to_u16, u32, u64, (uint16_t)a)
 BINARY(join_16, u32, u32, (a & 0xffff) | b << 16)
 BINARY(join_32, u64, u32, a | (u64)b << 32)
 UNARY(to_generic, u64, u64, a + window_of(op->form->space))
@@ -272,6 +276,7 @@ VECTOR_TABLE(vector_integer) = {
     WARP(SHF, "l clamp b32", "i=iii", funnel_left_clamp),
     WARP(SHF, "r wrap b32", "i=iii", funnel_right_wrap),
     WARP(SHF, "r clamp b32", "i=iii", funnel_right_clamp),
+    WARP(BFE, "u32", "i=iii", extract_u32),
     WARP(PRMT, "b32", "i=iii", permute),
     WARP(LOP3, "b32", "i=iiii", logic_table),
     WARP(CVT, INT32 " " INT32, "i=i", move_32),
@@ -285,15 +290,18 @@ VECTOR_TABLE(vector_integer) = {
     WARP(CVT, INT64 " u32", "l=i", from_u32),
     WARP(CVT, INT64 " s32", "l=i", from_s32),
     WARP(CVT, INT32 " " INT64, "i=l", from_64),
+    WARP(CVT, INT64 " s32", "l=l", from_s32_in_64),
+    WARP(CVT, INT64 " u16", "l=i", from_u16_to_64),
+    WARP(CVT, "u16 " INT64, "i=l", from_64_to_u16),
     WARP(CVTA, "?to global|const u64", "l=l", move_64),
     WARP(CVTA, SPACES " u64", "l=l", to_generic),
     WARP(CVTA, "to " SPACES " u64", "l=l", from_generic),
-    WARP(SETP, COMPARISONS " b16|u16", "p=ii", compare_u16),
-    WARP(SETP, COMPARISONS " s16", "p=ii", compare_s16),
-    WARP(SETP, COMPARISONS " b32|u32", "p=ii", compare_u32),
-    WARP(SETP, COMPARISONS " s32", "p=ii", compare_s32),
-    WARP(SETP, COMPARISONS " b64|u64", "p=ll", compare_u64),
-    WARP(SETP, COMPARISONS " s64", "p=ll", compare_s64),
+    WARP(SETP, COMPARISONS " ?and|or|xor b16|u16", "p=iip?", compare_u16),
+    WARP(SETP, COMPARISONS " ?and|or|xor s16", "p=iip?", compare_s16),
+    WARP(SETP, COMPARISONS " ?and|or|xor b32|u32", "p=iip?", compare_u32),
+    WARP(SETP, COMPARISONS " ?and|or|xor s32", "p=iip?", compare_s32),
+    WARP(SETP, COMPARISONS " ?and|or|xor b64|u64", "p=llp?", compare_u64),
+    WARP(SETP, COMPARISONS " ?and|or|xor s64", "p=llp?", compare_s64),
     WARP(VOTE, "sync ballot b32", "i=pi", ballot, .flow = FLOW_MEMBERS),
     SHUFFLE("up", UP),
     SHUFFLE("down", DOWN),

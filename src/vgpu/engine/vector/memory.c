@@ -263,6 +263,7 @@ LOAD(load_64, u64, u64)
 STORE(store_8, uint8_t, u32)
 STORE(store_16, uint16_t, u32)
 STORE(store_32, u32, u32)
+STORE(store_32_wide, u32, u64)
 STORE(store_64, u64, u64)
 
 /* Counters and histograms. Shared memory needs no atomics when one host thread has it to itself. */
@@ -338,6 +339,7 @@ VECTOR_TABLE(vector_memory) = {
     LOADS("s32", "l", load_s32_wide),
     STORES(ANY32, "i", store_32),
     STORES(ANY64, "l", store_64),
+    STORES("b32|" INT32, "l", store_32_wide),
     STORES("b8|u8|s8", "i", store_8),
     STORES(ANY16, "i", store_16),
     WARP(ATOM, ATOMIC "add " INT32, "i=mi", add_atomically, .variant = ATOMIC_ADD),

@@ -135,6 +135,13 @@ ALWAYS_INLINE uint32_t mask_of(const uint32_t *values)
 #define LANES_EQUAL(kind, a, b) LANES_WHERE((a)[i] == (b)[i])
 #endif
 
+/* setp's .and, .or and .xor, with its third source if it has one. */
+ALWAYS_INLINE uint32_t join_predicate(const struct warp *warp, const struct op *op, uint32_t lanes)
+{
+    return op->in_count < 3 ? lanes
+                            : combine_truths(op->form, lanes, read_predicate(warp, op->in[2]));
+}
+
 /* Defines setp for values that are read as `stored` and compared as `type`. A relation that holds
  * for unordered values is the opposite of one that does not. */
 #define COMPARE(name, stored, type, kind, prepare)                                                 \
@@ -154,5 +161,5 @@ ALWAYS_INLINE uint32_t mask_of(const uint32_t *values)
             lanes |= LANES_EQUAL(kind, a, b);                                                      \
         if ((op->relation ^ opposite) & RELATION_GREATER)                                          \
             lanes |= LANES_LESS(kind, b, a);                                                       \
-        write_predicate(warp, op->out[0], mask, lanes ^ opposite);                                 \
+        write_predicate(warp, op->out[0], mask, join_predicate(warp, op, lanes ^ opposite));       \
     }
