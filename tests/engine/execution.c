@@ -129,7 +129,7 @@ static void a_failed_assertion_prints_cudas_line_for_each_thread(void **state)
 static void the_heap_runs_out_and_is_whole_again_once_freed(void **state)
 {
     (void)state;
-    vgpu_set_heap_limit(device, 4096);
+    vgpu_set_heap_limit(device, 2048);
     struct vgpu_kernel *take =
         kernel_of(HEAP, "call (x), malloc, (100); mad.wide.u32 y, id, 8, words; st.u64 [y], x;");
     assert_int_equal(run_launch(launch_of(take, 1, 33)), CUDA_SUCCESS);
@@ -142,8 +142,10 @@ static void the_heap_runs_out_and_is_whole_again_once_freed(void **state)
         kernel_of(HEAP, "mad.wide.u32 y, id, 8, words; ld.u64 x, [y]; call free, (x);");
     assert_int_equal(run_launch(launch_of(give, 1, 33)), CUDA_SUCCESS);
     assert_int_equal(run_launch(launch_of(give, 1, 1)), CUDA_ERROR_ILLEGAL_ADDRESS);
-    struct vgpu_kernel *all = kernel_of(HEAP, "call (x), malloc, (4096); st.u8 [x+4095], 1;");
-    assert_int_equal(run_launch(launch_of(all, 1, 1)), CUDA_SUCCESS);
+    struct vgpu_kernel *all = kernel_of(HEAP, "call (x), malloc, (2048); st.u8 [x+2047], 1; "
+                                              "call (x), malloc, (2049); st.u64 [words], x;");
+    assert_int_equal(run_launch(launch_of(all, 1, 2)), CUDA_SUCCESS);
+    assert_int_equal(pieces[0], 0);
 }
 
 static void addresses_reach_across_a_buffer_of_many_gigabytes(void **state)

@@ -81,7 +81,7 @@ struct vgpu_device *vgpu_device_create(const struct vgpu_config *config, struct 
 /* Cancels what is still running, and waits for the callbacks. */
 void vgpu_device_destroy(struct vgpu_device *device);
 
-/* The most that kernels may hold through malloc; 8 MiB at first. */
+/* How much kernels can count on from malloc; 8 MiB at first. */
 void vgpu_set_heap_limit(struct vgpu_device *device, size_t bytes);
 
 /* Call with true before a host thread blocks on the device's work, and with false after. Blocks

@@ -29,7 +29,8 @@ void heap_destroy(struct heap *heap)
 void heap_set_limit(struct heap *heap, size_t bytes)
 {
     pthread_mutex_lock(&heap->lock);
-    heap->limit = bytes;
+    if (!heap->base)
+        heap->limit = bytes;
     pthread_mutex_unlock(&heap->lock);
 }
 
@@ -43,7 +44,7 @@ static unsigned order_of(uint64_t bytes)
 
 static bool open_heap(struct heap *heap)
 {
-    heap->order = order_of(heap->limit);
+    heap->order = order_of(heap->limit) + 1; /* pieces are rounded up to as much as double */
     heap->largest = heap->order <= MAX_ORDER ? malloc((size_t)2 << heap->order) : NULL;
     heap->base = heap->largest ? vgpu_allocate((size_t)UNIT << heap->order, NULL) : NULL;
     if (!heap->base) {
@@ -73,7 +74,7 @@ uint64_t heap_allocate(struct heap *heap, uint64_t size)
     unsigned order = order_of(size);
     uint64_t address = 0;
     pthread_mutex_lock(&heap->lock);
-    if ((heap->base || open_heap(heap)) && heap->largest[1] > order) {
+    if (size <= heap->limit && (heap->base || open_heap(heap)) && heap->largest[1] > order) {
         size_t node = 1;
         for (unsigned at = heap->order; at > order; at--)
             node = 2 * node + (heap->largest[2 * node] <= order);

@@ -70,6 +70,11 @@ ALWAYS_INLINE u32 signed_quotient(s32 a, s32 b)
     return (a ^ b) < 0 ? -size : size;
 }
 
+ALWAYS_INLINE u32 bit_length(u32 bits)
+{
+    return bits ? (u32)(f64_bits(bits) >> 52) - 1022 : 0;
+}
+
 /* Bit 4a + 2b + c of the table is the result for those inputs. */
 ALWAYS_INLINE u32 look_up(u32 a, u32 b, u32 c, u32 table)
 {
@@ -89,6 +94,8 @@ TERNARY(funnel_right_clamp, u32, u32, funnel_right(a, b, c))
 TERNARY(extract_u32, u32, u32, funnel_right(a, 0, b & 0xff) & funnel_left(UINT32_MAX, 0, c & 0xff))
 TERNARY(permute, u32, u32, permute_bytes(a, b, c))
 TERNARY(logic_table, u32, u32, look_up(a, b, c, SOURCE(u32, 3)[0]))
+UNARY(leading_zeros, u32, u32, 32 - bit_length(a))
+UNARY(top_bit, u32, u32, bit_length(a) - 1)
 UNARY(count_ones_32, u32, u32, count_ones(a))
 UNARY(count_ones_64, u32, u64, count_ones((u32)a) + count_ones((u32)(a >> 32)))
 BINARY(divide_u32, u32, u32, quotient(a, b) | -(u32)!b)
@@ -277,6 +284,8 @@ VECTOR_TABLE(vector_integer) = {
     WARP(SHF, "r wrap b32", "i=iii", funnel_right_wrap),
     WARP(SHF, "r clamp b32", "i=iii", funnel_right_clamp),
     WARP(BFE, "u32", "i=iii", extract_u32),
+    WARP(CLZ, "b32", "i=i", leading_zeros),
+    WARP(BFIND, "u32", "i=i", top_bit),
     WARP(PRMT, "b32", "i=iii", permute),
     WARP(LOP3, "b32", "i=iiii", logic_table),
     WARP(CVT, INT32 " " INT32, "i=i", move_32),
