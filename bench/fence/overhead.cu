@@ -1,5 +1,6 @@
 /* What Cushion adds to a launch, to start-up and to host memory.
  *   fence_overhead launch     under `cushion run`: times hooked and unhooked launches in turn
+ *   fence_overhead graph      times capturing, updating and running a graph
  *   fence_overhead start-up   times whole processes, with and without `cushion run`, in turn */
 #include <cuda.h>
 #include <cuda_runtime.h>
@@ -81,6 +82,35 @@ static void time_launches(void)
     }
 }
 
+/* As token-by-token inference does it: capture again, update, launch. */
+static void time_graph_updates(void)
+{
+    enum {
+        NODES = 500,
+        ROUNDS = 41
+    };
+    cudaStream_t stream;
+    cudaGraphExec_t exec = NULL;
+    double times[ROUNDS];
+    CHECK(cudaStreamCreate(&stream));
+    for (double &time : times) {
+        const double start = microseconds();
+        cudaGraph_t graph;
+        cudaGraphExecUpdateResultInfo outcome;
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+        for (int i = 0; i < NODES; i++)
+            empty_kernel<<<1, 1, 0, stream>>>();
+        CHECK(cudaStreamEndCapture(stream, &graph));
+        CHECK(exec ? cudaGraphExecUpdate(exec, graph, &outcome)
+                   : cudaGraphInstantiate(&exec, graph));
+        CHECK(cudaGraphLaunch(exec, stream));
+        CHECK(cudaGraphDestroy(graph));
+        CHECK(cudaStreamSynchronize(stream));
+        time = (microseconds() - start) / NODES;
+    }
+    printf("%.2f us a node\n", median(times, ROUNDS));
+}
+
 static long resident_kilobytes(pid_t process)
 {
     char path[64];
@@ -149,11 +179,13 @@ int main(int argc, char **argv)
     const char *job = argc == 2 ? argv[1] : "";
     if (strcmp(job, "launch") == 0)
         time_launches();
+    else if (strcmp(job, "graph") == 0)
+        time_graph_updates();
     else if (strcmp(job, "start-up") == 0)
         time_start_up();
     else if (strcmp(job, "first-kernel") == 0)
         first_kernel();
     else
-        return fprintf(stderr, "usage: fence_overhead launch|start-up\n"), 2;
+        return fprintf(stderr, "usage: fence_overhead launch|graph|start-up\n"), 2;
     return 0;
 }

@@ -36,7 +36,9 @@ __global__ void saxpy(float *y, const float *x)
 }
 
 /* Nothing but the unit's operations: the worst case. */
-template <typename number> __global__ void arithmetic(number *values, number factor)
+template <typename number>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): kernels take values
+__global__ void arithmetic(number *values, number factor)
 {
     const unsigned at = blockIdx.x * blockDim.x + threadIdx.x;
     number x = values[at];

@@ -135,3 +135,14 @@ CUresult driver_context_fault(CUcontext context)
     driver_leave(&visit);
     return fault;
 }
+
+CUresult driver_synchronize(CUcontext context)
+{
+    struct driver_visit visit;
+    struct error ignored;
+    if (!driver_enter(&visit, context, &ignored))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    const CUresult result = cuda.cuCtxSynchronize();
+    driver_leave(&visit);
+    return result;
+}

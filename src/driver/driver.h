@@ -61,3 +61,6 @@ void driver_leave(struct driver_visit *visit);
 
 /* The error that every call in this context now fails with, after a fault in a kernel. */
 CUresult driver_context_fault(CUcontext context);
+
+/* Waits for all the work of a context that need not be current. */
+CUresult driver_synchronize(CUcontext context);

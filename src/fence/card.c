@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "fence/code.h"
 #include "fence/fence.h"
 #include "steer/lane.h"
 
@@ -185,19 +184,22 @@ static struct partition *build_partition(struct card *card, const struct zone *z
         return NULL;
     }
     /* Graph nodes remember this context, and must find their way home from it. */
-    return pointer_map_get(&card->zones, context) || add_zone(card, context, &zone->home, error)
-               ? partition
-               : NULL;
+    struct zone *own = pointer_map_get(&card->zones, context);
+    if (!own && !(own = add_zone(card, context, &zone->home, error)))
+        return NULL;
+    return own->partition = partition;
 }
 
 struct partition *card_partition(struct card *card, CUcontext context, struct error *error)
 {
     struct zone *zone = zone_of(card, context, error);
-    if (zone && (!zone->partition || zone->bad_count != card->bad_count)) {
+    if (!zone || (zone->partition && zone->bad_count == card->bad_count))
+        return zone ? zone->partition : NULL;
+    /* The new bad SM may be a neighbour that is fenced already. */
+    if (!zone->partition || smset_overlaps(&zone->partition->sms, &card->bad))
         zone->partition = build_partition(card, zone, error);
-        zone->bad_count = card->bad_count;
-    }
-    return zone ? zone->partition : NULL;
+    zone->bad_count = card->bad_count;
+    return zone->partition;
 }
 
 struct partition *card_proven_partition(struct card *card, CUcontext context, struct error *error)
@@ -215,7 +217,7 @@ void card_forget_context(struct card *card, CUcontext context)
 
 void card_close(struct card *card)
 {
-    code_close(card);
+    pointer_map_clear(&card->code, free);
     pointer_map_clear(&card->zones, free);
     steering_close(&card->steering);
     card->incarnation++;

@@ -8,9 +8,10 @@ struct card {
     CUdevice device;
     const struct gpu *gpu;
     struct ledger_gpu *record;
-    atomic_bool fenced;        /* it has a bad SM */
-    _Atomic CUcontext primary; /* once the program has retained it */
-    atomic_uint aliases;       /* times that it stands in for a context of the program's own */
+    atomic_bool fenced;           /* it has a bad SM */
+    _Atomic CUcontext primary;    /* once the program has retained it */
+    atomic_uint aliases;          /* times that it stands in for a context of the program's own */
+    atomic_bool has_primary_user; /* besides those */
 
     pthread_mutex_t lock; /* for all that follows */
     struct smset bad;     /* it only grows */
@@ -19,8 +20,7 @@ struct card {
     unsigned incarnation;     /* counts card_close calls, which end every partition */
     struct pointer_map zones; /* by context */
     struct pointer_map code;  /* see code.h */
-    CUstream trial_stream;
-    unsigned retains; /* of the primary context, by the program */
+    unsigned retains;         /* of the primary context, by the program */
 };
 
 void cards_open(const struct gpu_list *gpus, struct ledger_entry *entry);

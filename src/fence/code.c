@@ -151,25 +151,48 @@ void code_forget(const void *module_or_library)
     }
 }
 
-void code_close(struct card *card)
-{
-    pointer_map_clear(&card->code, free);
-    if (card->trial_stream)
-        cuda.cuStreamDestroy_v2(card->trial_stream);
-    card->trial_stream = NULL;
-}
-
-static bool links_device_runtime(CUfunction function)
+static bool may_link_device_runtime(CUfunction function)
 {
     CUmodule module;
     CUdeviceptr address;
-    return cuda.cuFuncGetModule(&module, function) == CUDA_SUCCESS &&
-           cuda.cuModuleGetGlobal_v2(&address, NULL, module, "__CNPRT_VERSION_NUMBER__") ==
-               CUDA_SUCCESS;
+    return cuda.cuFuncGetModule(&module, function) != CUDA_SUCCESS ||
+           cuda.cuModuleGetGlobal_v2(&address, NULL, module, "__CNPRT_VERSION_NUMBER__") !=
+               CUDA_ERROR_NOT_FOUND;
 }
 
-/* No attribute says whether a kernel uses dynamic parallelism, but the driver will not launch one
- * cooperatively. Inside a capture, asking runs nothing. */
+static bool graph_of_one(CUgraph *graph, const CUDA_KERNEL_NODE_PARAMS *kernel)
+{
+    CUgraphNode node;
+    return cuda.cuGraphCreate(graph, 0) == CUDA_SUCCESS &&
+           cuda.cuGraphAddKernelNode_v2(&node, *graph, NULL, 0, kernel) == CUDA_SUCCESS;
+}
+
+/* No attribute says whether a kernel uses dynamic parallelism, but the driver will not update a
+ * graph from a kernel that does not to one that does. Asking runs nothing. */
+static bool is_as_plain_as_the_probe(struct probe *probe, CUfunction function,
+                                     const struct kernel_call *call, const unsigned *grid)
+{
+    const CUlaunchConfig *shape = call->config;
+    unsigned limit = 0;
+    const CUDA_KERNEL_NODE_PARAMS plain = {
+        probe->kernel, 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&probe->reached, &limit}};
+    const CUDA_KERNEL_NODE_PARAMS asked = {
+        function,         grid[0],          grid[1],          grid[2],
+        shape->blockDimX, shape->blockDimY, shape->blockDimZ, .kernelParams = call->arguments};
+    CUgraph graphs[2] = {NULL, NULL};
+    CUgraphExec exec = NULL;
+    CUgraphExecUpdateResultInfo outcome;
+    const bool updated = graph_of_one(&graphs[0], &plain) && graph_of_one(&graphs[1], &asked) &&
+                         cuda.cuGraphInstantiateWithFlags(&exec, graphs[0], 0) == CUDA_SUCCESS &&
+                         cuda.cuGraphExecUpdate_v2(exec, graphs[1], &outcome) == CUDA_SUCCESS;
+    if (exec)
+        cuda.cuGraphExecDestroy(exec);
+    for (size_t i = 0; i < COUNT_OF(graphs); i++)
+        if (graphs[i])
+            cuda.cuGraphDestroy(graphs[i]);
+    return updated;
+}
+
 static bool examine(struct card *card, struct code *code, const struct kernel_call *call,
                     struct error *error)
 {
@@ -185,21 +208,9 @@ static bool examine(struct card *card, struct code *code, const struct kernel_ca
         cuda.cuFuncGetAttribute(&blocks, cluster_axes[axis], function);
         cluster[axis] = blocks > 0 ? (unsigned)blocks : 1;
     }
-
-    CUstream *stream = &card->trial_stream;
-    if ((!*stream && !DRIVER_CALL(error, cuStreamCreate, stream, CU_STREAM_NON_BLOCKING)) ||
-        !DRIVER_CALL(error, cuStreamBeginCapture_v2, *stream, CU_STREAM_CAPTURE_MODE_RELAXED))
-        return false;
-    const CUlaunchConfig *config = call->config;
-    const CUresult answer = cuda.cuLaunchCooperativeKernel(
-        function, cluster[0], cluster[1], cluster[2], config->blockDimX, config->blockDimY,
-        config->blockDimZ, 0, *stream, call->arguments);
-    CUgraph graph = NULL;
-    if (cuda.cuStreamEndCapture(*stream, &graph) == CUDA_SUCCESS && graph)
-        cuda.cuGraphDestroy(graph);
-
-    code->launches_grids = answer == CUDA_ERROR_NOT_PERMITTED ||
-                           (answer != CUDA_SUCCESS && links_device_runtime(function));
+    code->launches_grids =
+        may_link_device_runtime(function) &&
+        !is_as_plain_as_the_probe(&card->steering.survey.probe, function, call, cluster);
     code->cluster_size = cluster[0] * cluster[1] * cluster[2];
     code->examined = true;
     return true;

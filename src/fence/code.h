@@ -30,8 +30,6 @@ struct kernel_call {
 bool code_admit(struct card *card, const struct kernel_call *call, unsigned *cluster_size,
                 struct error *error);
 
-void code_close(struct card *card);
-
 /* "kernel <name>", for messages. */
 struct kernel_label {
     char text[256];

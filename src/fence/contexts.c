@@ -3,6 +3,8 @@
 #include "fence/fence.h"
 #include "fence/work.h"
 
+#define SHARED "on a fenced GPU the program's own contexts are all the primary one, "
+
 static struct card *lock_card(CUdevice device)
 {
     fence_is_up();
@@ -29,22 +31,31 @@ void context_forget_green(CUgreenCtx green)
         context_forget(context);
 }
 
-void primary_retained(CUdevice device, CUcontext context)
+static void count_retain(CUdevice device, CUcontext context, bool is_new_user)
 {
     struct card *card = lock_card(device);
     if (!card)
         return;
     card->primary = context;
     card->retains++;
+    card->has_primary_user |= is_new_user;
     pthread_mutex_unlock(&card->lock);
 }
 
-void primary_will_reset(CUdevice device)
+void primary_retained(CUdevice device, CUcontext context)
+{
+    /* The runtime retains an alias that it finds current, where it would just have used the
+     * original. */
+    count_retain(device, context, !context_is_alias(NULL));
+}
+
+static void close_primary(CUdevice device)
 {
     struct card *card = lock_card(device);
     if (!card)
         return;
     card_close(card);
+    card->has_primary_user = false;
     pthread_mutex_unlock(&card->lock);
     context_forget(card->primary);
 }
@@ -58,7 +69,17 @@ void primary_will_release(CUdevice device)
     card->retains -= card->retains > 0;
     pthread_mutex_unlock(&card->lock);
     if (is_last)
-        primary_will_reset(device);
+        close_primary(device);
+}
+
+CUresult primary_will_reset(CUdevice device)
+{
+    const struct card *card = fence_is_up() ? card_of_device(device) : NULL;
+    if (card && card->aliases > 0)
+        return fence_refuse("cuDevicePrimaryCtxReset",
+                            &(struct error){SHARED "and a reset would end them too"});
+    close_primary(device);
+    return CUDA_SUCCESS;
 }
 
 bool context_needs_alias(CUdevice device)
@@ -78,15 +99,39 @@ CUresult context_create_alias(CUcontext *context, unsigned flags, CUdevice devic
         result = cuda.cuDevicePrimaryCtxRetain(context, device);
     if (result != CUDA_SUCCESS)
         return result;
-    primary_retained(device, *context);
+    count_retain(device, *context, false);
     card_of_device(device)->aliases++;
     return cuda.cuCtxPushCurrent_v2(*context);
 }
 
+static struct card *card_of_alias(CUcontext context)
+{
+    if (!fence_is_up())
+        return NULL;
+    if (!context)
+        cuda.cuCtxGetCurrent(&context);
+    struct card *card = card_of_context(context);
+    return card && card->primary == context && card->aliases > 0 ? card : NULL;
+}
+
 bool context_is_alias(CUcontext context)
 {
-    const struct card *card = fence_is_up() ? card_of_context(context) : NULL;
-    return card && card->primary == context && card->aliases > 0;
+    return card_of_alias(context) != NULL;
+}
+
+CUresult context_attach_alias(CUcontext *context)
+{
+    return context_create_alias(context, 0, card_of_alias(NULL)->device, false);
+}
+
+CUresult context_check_variables(void)
+{
+    const struct card *card = card_of_alias(NULL);
+    if (!card || card->aliases + card->has_primary_user < 2)
+        return CUDA_SUCCESS;
+    return fence_refuse(
+        "access to a __device__ variable",
+        &(struct error){SHARED "and several contexts would share its value; use only one"});
 }
 
 CUresult context_destroy_alias(CUcontext context)

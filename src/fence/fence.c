@@ -69,9 +69,12 @@ CUresult fence_refuse(const char *what, const struct error *reason)
 
 static bool read_map(unsigned index, struct smset *bad, struct error *error)
 {
-    /* The stamp first, so that a change during the read is seen next time. */
-    stamps[index] = fault_sources_stamp(&sources, &gpus.gpus[index]);
-    return fault_sources_read(&sources, &gpus.gpus[index], bad, error);
+    /* Taken first, so that a change during the read is seen next time. */
+    const uint64_t stamp = fault_sources_stamp(&sources, &gpus.gpus[index]);
+    if (!fault_sources_read(&sources, &gpus.gpus[index], bad, error))
+        return false;
+    stamps[index] = stamp;
+    return true;
 }
 
 static void follow_map(unsigned index)
@@ -79,9 +82,12 @@ static void follow_map(unsigned index)
     struct smset bad;
     struct error error;
     struct card *card = card_of_device((CUdevice)index);
-    if (!read_map(index, &bad, &error)) {
-        log_message("keeping the fence as it is: %s", error.message);
-    } else if (card_add_bad_sms(card, &bad)) {
+    static bool failing[GPU_LIMIT];
+    const bool read = read_map(index, &bad, &error);
+    if (!read && !failing[index])
+        log_message("keeping the fence as it is until the map can be read: %s", error.message);
+    failing[index] = !read;
+    if (read && card_add_bad_sms(card, &bad)) {
         card->record->fence_changes++;
         fence_state = FENCE_UP; /* first, so that no graph of the new generation goes unplaced */
         generation++;

@@ -13,6 +13,7 @@ struct graph {
     pthread_mutex_t lock; /* threads may launch one graph at once */
     CUgraphExec last_launched;
     CUstream last_stream;
+    CUcontext last_context;
     unsigned long generation; /* of the fence that it was placed in */
     struct placement placement;
     bool placed; /* false if it was made while there was nothing to fence */
@@ -156,7 +157,11 @@ CUresult graph_instantiate_end(struct graph_change *change, CUresult result,
         placement_free(&change->placement);
         return result;
     }
-    graph_forget(*exec); /* a context's end destroys graphs unseen */
+    struct graph *dead = find(*exec); /* a context's end destroys executables unseen */
+    if (dead) {
+        dead->current = dead->handle;
+        graph_forget(*exec);
+    }
     *graph = (struct graph){.handle = *exec,
                             .current = *exec,
                             .flags = flags,
@@ -175,63 +180,89 @@ CUresult graph_instantiate_end(struct graph_change *change, CUresult result,
     return result;
 }
 
+CUresult graph_end(CUresult result, struct graph *graph)
+{
+    if (graph)
+        pthread_mutex_unlock(&graph->lock);
+    return result;
+}
+
 CUresult graph_update_begin(struct graph_change *change, CUgraphExec *exec, CUgraph source)
 {
     struct graph *graph = find(*exec);
-    if (graph) {
-        const CUresult result = open_graph(graph);
-        if (result != CUDA_SUCCESS)
-            return result;
+    CUresult result = graph ? open_graph(graph) : CUDA_SUCCESS;
+    if (result != CUDA_SUCCESS)
+        return result;
+    if (graph)
         *exec = graph->current;
-        pthread_mutex_unlock(&graph->lock);
-    }
-    return graph_instantiate_begin(change, source);
+    result = graph_instantiate_begin(change, source);
+    change->graph = graph;
+    return result == CUDA_SUCCESS ? result : graph_end(result, graph);
 }
 
-CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraphExec handle,
-                          CUgraph source)
+CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraph source)
 {
     /* The driver lets no update change a node's context, so the placement stands. */
     placement_free(&change->placement);
-    struct graph *graph = result == CUDA_SUCCESS ? find(handle) : NULL;
-    if (graph && graph->copy) {
+    struct graph *graph = change->graph;
+    if (result == CUDA_SUCCESS && graph && graph->copy) {
         if (graph->update)
             cuda.cuGraphDestroy(graph->update);
         graph->update = copy_of(source);
         graph->outdated = !graph->update;
     }
+    return graph_end(result, graph);
+}
+
+/* The driver orders the launches of one executable even across streams, but not those of two. */
+static CUresult order_after_last_launch(struct graph *graph, CUstream stream)
+{
+    CUcontext context;
+    CUresult result = cuda.cuStreamGetCtx(stream, &context);
+    if (result != CUDA_SUCCESS)
+        return result;
+    const bool same_stream = stream == graph->last_stream && context == graph->last_context &&
+                             stream != CU_STREAM_PER_THREAD;
+    if (graph->last_launched && graph->last_launched != graph->current && !same_stream)
+        result = driver_synchronize(graph->last_context);
+    graph->last_launched = graph->current;
+    graph->last_stream = stream;
+    graph->last_context = context;
     return result;
 }
 
-CUresult graph_will_launch(CUgraphExec *exec, CUstream stream)
+static CUresult check_launch(const struct graph *graph, CUgraphExec handle)
 {
     struct error error;
-    if (fence_is_up() && (!fence_is_sound(&error) || !green_is_supported(&error)))
+    if (!fence_is_up())
+        return CUDA_SUCCESS;
+    if (!fence_is_sound(&error) || !green_is_supported(&error))
         return fence_refuse("a graph", &error);
-    struct graph *graph = find(*exec);
-    if (!graph && *exec && fence_is_up())
+    if (!graph && handle)
         return fence_refuse(
             "a graph", &(struct error){"it was instantiated by a call that Cushion does not know"});
-    if (!graph)
-        return CUDA_SUCCESS;
     if (device_graph_count > 0 && device_graph_generation != fence_generation())
         return fence_refuse("a graph", &(struct error){"graphs that are launched from the GPU "
                                                        "cannot follow a change of the fence"});
-    const CUresult result = open_graph(graph);
-    if (result != CUDA_SUCCESS)
+    return CUDA_SUCCESS;
+}
+
+CUresult graph_launch_begin(struct graph **opened, CUgraphExec *exec, CUstream stream)
+{
+    struct graph *graph = *opened = find(*exec);
+    CUresult result = check_launch(graph, *exec);
+    if (result != CUDA_SUCCESS || !graph || (result = open_graph(graph)) != CUDA_SUCCESS)
         return result;
-    /* The driver orders the launches of one executable even across streams, but not of two. */
-    if (graph->last_launched && graph->last_launched != graph->current &&
-        graph->last_stream != stream)
-        cuda.cuCtxSynchronize();
-    *exec = graph->last_launched = graph->current;
-    graph->last_stream = stream;
-    const bool proven = placement_prove(&graph->placement, &error);
+    *exec = graph->current;
+    struct error error;
     struct card *card = graph->placement.count > 0 ? graph->placement.sites[0].card : NULL;
-    if (proven && card && card->fenced)
+    result = placement_prove(&graph->placement, &error) ? order_after_last_launch(graph, stream)
+                                                        : card_refuse(card, "a graph", &error);
+    if (result != CUDA_SUCCESS)
+        return graph_end(result, graph);
+    if (card && card->fenced)
         atomic_fetch_add_explicit(&card->record->fenced[WORK_GRAPH], 1, memory_order_relaxed);
-    pthread_mutex_unlock(&graph->lock);
-    return proven ? CUDA_SUCCESS : card_refuse(card, "a graph", &error);
+    return CUDA_SUCCESS;
 }
 
 CUresult graph_set_node(CUgraphExec exec, CUgraphNode node, CUgraphNodeType type, size_t offset,
@@ -268,27 +299,31 @@ CUresult graph_set_node(CUgraphExec exec, CUgraphNode node, CUgraphNodeType type
     return result;
 }
 
-void graph_translate(CUgraphExec *exec, CUgraphNode *node)
+struct graph *graph_translate(CUgraphExec *exec, CUgraphNode *node)
 {
-    const struct graph *graph = find(*exec);
-    if (graph && graph->current != *exec) {
+    struct graph *graph = find(*exec);
+    if (!graph)
+        return NULL;
+    pthread_mutex_lock(&graph->lock);
+    if (graph->current != *exec) {
         *exec = graph->current;
         *node = node_in_copy(graph, *node);
     }
+    return graph;
 }
 
 CUresult graph_enable_node(CUgraphExec exec, CUgraphNode node, unsigned enabled)
 {
-    struct graph *graph = find(exec);
-    CUgraphNode twin = graph ? node_in_copy(graph, node) : NULL;
-    graph_translate(&exec, &node);
-    const CUresult result = cuda.cuGraphNodeSetEnabled(exec, node, enabled);
-    if (result != CUDA_SUCCESS || !graph || !graph->copy)
-        return result;
-    pointer_map_take(&graph->disabled, twin);
-    if (!twin || (!enabled && !pointer_map_add(&graph->disabled, twin, twin)))
-        graph->unmovable = true;
-    return result;
+    CUgraphNode running = node;
+    struct graph *graph = graph_translate(&exec, &running);
+    const CUresult result = cuda.cuGraphNodeSetEnabled(exec, running, enabled);
+    if (result == CUDA_SUCCESS && graph && graph->copy) {
+        CUgraphNode twin = node_in_copy(graph, node);
+        pointer_map_take(&graph->disabled, twin);
+        if (!twin || (!enabled && !pointer_map_add(&graph->disabled, twin, twin)))
+            graph->unmovable = true;
+    }
+    return graph_end(result, graph);
 }
 
 void graph_forget(CUgraphExec exec)

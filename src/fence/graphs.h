@@ -11,6 +11,7 @@ struct graph_change {
     struct placement placement;
     unsigned long generation;
     bool placed;
+    struct graph *graph; /* the one being updated */
 };
 CUresult graph_instantiate_begin(struct graph_change *change, CUgraph source);
 CUresult graph_instantiate_end(struct graph_change *change, CUresult result,
@@ -18,19 +19,23 @@ CUresult graph_instantiate_end(struct graph_change *change, CUresult result,
 
 /* Calls that take `CUgraphExec *` replace the program's handle with the one to give the driver. */
 CUresult graph_update_begin(struct graph_change *change, CUgraphExec *exec, CUgraph source);
-CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraphExec handle,
-                          CUgraph source);
+CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraph source);
 
 /* Proves that the graph stays off every bad SM, moving it first if need be. It must then be
  * launched in the program's own stream: cuCtxSynchronize does not wait for a graph in a green
  * stream. */
-CUresult graph_will_launch(CUgraphExec *exec, CUstream stream);
+CUresult graph_launch_begin(struct graph **opened, CUgraphExec *exec, CUstream stream);
+
+/* For a call about one node. */
+struct graph *graph_translate(CUgraphExec *exec, CUgraphNode *node);
+
+/* After either of those two, and the driver's call, whose result it passes on. */
+CUresult graph_end(CUresult result, struct graph *graph);
 
 /* `fields` are the first `size` bytes at `offset` in the node's parameters. */
 CUresult graph_set_node(CUgraphExec exec, CUgraphNode node, CUgraphNodeType type, size_t offset,
                         const void *fields, size_t size, CUcontext context);
 CUresult graph_enable_node(CUgraphExec exec, CUgraphNode node, unsigned enabled);
-void graph_translate(CUgraphExec *exec, CUgraphNode *node);
 
 void graph_forget(CUgraphExec exec);
 

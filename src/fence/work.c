@@ -71,22 +71,31 @@ CUresult hop_enter(struct hop *hop, struct card *card, enum work_kind kind)
     return result;
 }
 
-CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdeviceptr destination,
-                   const char *what)
+/* The GPU whose memory this is, unless it is `card`. */
+static struct card *other_owner(const struct card *card, CUdeviceptr address)
+{
+    struct card *owner = card_of_device(1) ? card_of_memory(address) : NULL;
+    return owner && owner != card && owner->primary ? owner : NULL;
+}
+
+CUresult hop_begin(struct hop *hop, CUstream stream, const struct memory_work *work)
 {
     *hop = (struct hop){.origin = stream, .stream = stream};
     if (!fence_is_up())
         return CUDA_SUCCESS;
     struct origin origin;
     struct card *card = NULL;
-    CUresult result = find_origin(stream, what, &origin, &card);
+    CUresult result = find_origin(stream, work->name, &origin, &card);
     if (result != CUDA_SUCCESS)
         return result;
 
     /* The driver may hand work on another GPU's memory to that GPU. */
     CUcontext context = origin.context;
-    struct card *owner = card_of_device(1) ? card_of_memory(destination) : NULL;
-    if (owner && owner != card && owner->fenced && owner->primary) {
+    struct card *owners[] = {other_owner(card, work->to), other_owner(card, work->from)};
+    struct card *owner = owners[0] && owners[0]->fenced ? owners[0]
+                         : card->fenced                 ? NULL
+                                                        : owners[1];
+    if (owner && owner->fenced) {
         card = owner;
         context = owner->primary;
     }
@@ -94,12 +103,18 @@ CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdevi
     if (result != CUDA_SUCCESS || !card)
         return result;
 
+    /* A blocking call is ordered with the work of every GPU that it touches, and its twin is not.
+     */
+    for (size_t i = 0; work->blocking && i < COUNT_OF(owners); i++)
+        if (owners[i] && (result = driver_synchronize(owners[i]->primary)) != CUDA_SUCCESS)
+            return result;
+
     struct error error;
     pthread_mutex_lock(&card->lock);
     struct partition *partition = card_proven_partition(card, context, &error);
     hop->lane = partition ? lane_for(partition, &origin, &error) : NULL;
     pthread_mutex_unlock(&card->lock);
-    return hop->lane ? hop_enter(hop, card, kind) : card_refuse(card, what, &error);
+    return hop->lane ? hop_enter(hop, card, work->kind) : card_refuse(card, work->name, &error);
 }
 
 CUresult hop_end(const struct hop *hop, CUresult result)
@@ -116,13 +131,16 @@ static bool makes_host_wait(CUdeviceptr address)
     if (!address)
         return false;
     const struct memory memory = describe(address);
-    return memory.type != CU_MEMORYTYPE_DEVICE || memory.managed || memory.always_blocks;
+    CUdevice current = memory.device;
+    cuda.cuCtxGetDevice(&current);
+    return memory.type != CU_MEMORYTYPE_DEVICE || memory.managed || memory.always_blocks ||
+           memory.device != current;
 }
 
-CUresult hop_end_blocking(const struct hop *hop, CUresult result, CUdeviceptr to, CUdeviceptr from)
+CUresult hop_end_blocking(const struct hop *hop, CUresult result, const struct memory_work *work)
 {
     result = hop_end(hop, result);
-    if (result != CUDA_SUCCESS || !(makes_host_wait(to) || makes_host_wait(from)))
+    if (result != CUDA_SUCCESS || !(makes_host_wait(work->to) || makes_host_wait(work->from)))
         return result;
     /* The wait must not spoil a capture that another thread has under way. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;

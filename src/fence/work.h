@@ -11,16 +11,24 @@ CUresult work_locate(CUstream stream, const char *what, struct origin *origin, s
 /* Enters the hop's lane, and counts the work. */
 CUresult hop_enter(struct hop *hop, struct card *card, enum work_kind kind);
 
-/* `destination` is the memory that the work writes, or 0. On success, call hop_end. */
-CUresult hop_begin(struct hop *hop, CUstream stream, enum work_kind kind, CUdeviceptr destination,
-                   const char *what);
+/* A copy or a memset. The address 0 stands for an array, or for no memory. */
+struct memory_work {
+    const char *name;
+    enum work_kind kind;
+    CUdeviceptr to;
+    CUdeviceptr from;
+    bool blocking;
+};
+
+/* On success, call hop_end. */
+CUresult hop_begin(struct hop *hop, CUstream stream, const struct memory_work *work);
 
 /* Takes the result of submitting the work, and returns the result for the program. */
 CUresult hop_end(const struct hop *hop, CUresult result);
 
 /* The same for a blocking copy or memset that was submitted as its twin with a stream. It waits for
- * the work whenever the original would have. 0 stands for an array, or for no memory. */
-CUresult hop_end_blocking(const struct hop *hop, CUresult result, CUdeviceptr to, CUdeviceptr from);
+ * the work whenever the original would have. */
+CUresult hop_end_blocking(const struct hop *hop, CUresult result, const struct memory_work *work);
 
 /* The GPU whose memory this is, or NULL. */
 struct card *card_of_memory(CUdeviceptr address);

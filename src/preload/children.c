@@ -1,5 +1,6 @@
 /* Keeps child processes protected when a program gives them an environment of its own making, as
- * `env -i` and Python's `subprocess.run(env=...)` do. This runs after vfork: no malloc, no locks.
+ * `env -i` and Python's `subprocess.run(env=...)` do. The exec calls run after vfork, so they use
+ * no malloc and no locks.
  */
 #include <dlfcn.h>
 #include <spawn.h>
@@ -35,6 +36,8 @@ static struct {
     __typeof__(fexecve) *fexecve;
     __typeof__(posix_spawn) *posix_spawn;
     __typeof__(posix_spawnp) *posix_spawnp;
+    __typeof__(popen) *popen;
+    __typeof__(system) *system;
 } next;
 
 static bool starts_with(const char *text, const char *prefix)
@@ -77,6 +80,8 @@ __attribute__((constructor)) static void remember_environment(void)
     FIND(fexecve);
     FIND(posix_spawn);
     FIND(posix_spawnp);
+    FIND(popen);
+    FIND(system);
     FIND(execve);
 }
 
@@ -105,7 +110,8 @@ struct start {
         BY_DESCRIPTOR,
         BY_FOLDER,
         SPAWN_BY_PATH,
-        SPAWN_BY_SEARCH
+        SPAWN_BY_SEARCH,
+        AS_SHELL_COMMAND
     } how;
     const char *path;
     char *const *argv;
@@ -114,7 +120,28 @@ struct start {
     pid_t *pid;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
+    char **command; /* receives `path` with the variables set before it, if any are missing */
 };
+
+/* system and popen take no environment, so the shell is told to set what `environ` lacks. */
+static int prefix_command(const struct start *start, char *const *environment)
+{
+    size_t size;
+    FILE *text = open_memstream(start->command, &size);
+    if (!text)
+        return -1;
+    for (; environment && *environment; environment++) {
+        if ((!starts_with(*environment, PRELOAD) && !starts_with(*environment, OUR_PREFIX)) ||
+            find_variable(environ, *environment) == *environment)
+            continue;
+        fputs("export '", text);
+        for (const char *at = *environment; *at; at++)
+            *at == '\'' ? fputs("'\\''", text) : fputc(*at, text);
+        fputs("'; ", text);
+    }
+    fputs(start->path, text);
+    return fclose(text);
+}
 
 static int perform(const struct start *start, char *const *environment)
 {
@@ -128,6 +155,8 @@ static int perform(const struct start *start, char *const *environment)
     case BY_FOLDER:
         return next.execveat(start->descriptor, start->path, start->argv, environment,
                              start->flags);
+    case AS_SHELL_COMMAND:
+        return prefix_command(start, environment);
     default:
         return (start->how == SPAWN_BY_PATH ? next.posix_spawn : next.posix_spawnp)(
             start->pid, start->path, start->actions, start->attributes, start->argv, environment);
@@ -197,6 +226,32 @@ EXPORTED int execveat(int fd, const char *path, char *const argv[], char *const 
     const struct start start = {
         .how = BY_FOLDER, .descriptor = fd, .path = path, .argv = argv, .flags = flags};
     return start_protected(&start, envp);
+}
+
+static char *protect_command(const char *command)
+{
+    char *protected = NULL;
+    const struct start start = {.how = AS_SHELL_COMMAND, .path = command, .command = &protected};
+    if (start_protected(&start, environ) == 0)
+        return protected;
+    free(protected);
+    return NULL;
+}
+
+EXPORTED int system(const char *command)
+{
+    char *protected = protect_command(command ? command : "");
+    const int status = protected ? next.system(command ? protected : NULL) : -1;
+    free(protected);
+    return status;
+}
+
+EXPORTED FILE *popen(const char *command, const char *modes)
+{
+    char *protected = protect_command(command);
+    FILE *stream = protected ? next.popen(protected, modes) : NULL;
+    free(protected);
+    return stream;
 }
 
 #define DEFINE_SPAWN(name, way)                                                                    \

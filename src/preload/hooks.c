@@ -12,9 +12,9 @@ _Thread_local bool inside_hook;
     EXPORTED CUresult name(PARAMETERS(pairs))                                                      \
     {                                                                                              \
         if (inside_hook)                                                                           \
-            return cuda_direct.name(ARGUMENTS(pairs));                                             \
+            return fence_after_stream_call(cuda_direct.name(ARGUMENTS(pairs)));                    \
         if (!driver_attach())                                                                      \
-            return CUDA_ERROR_NOT_INITIALIZED;                                                     \
+            return FORWARD_UNHOOKED(name, pairs, CUDA_ERROR_NOT_INITIALIZED);                      \
         __attribute__((unused)) CUstream null_stream = default_stream;                             \
         inside_hook = true;                                                                        \
         const CUresult outcome_ = ROUTE(#name, cuda.name(ARGUMENTS(pairs)), route);                \

@@ -1,59 +1,32 @@
 #include "preload/imports.h"
 
-#include <link.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/macros.h"
+#include "fence/fence.h"
 #include "preload/hooks.h"
+#include "preload/loaded.h"
 #include "preload/unlisted.h"
 
-struct dynamic_section {
-    const ElfW(Dyn) * entries;
-    const char *strings;
-    const ElfW(Sym) * symbols;
-    const ElfW(Rela) * relocations[2];
-    size_t sizes[2];
-};
-
-/* glibc turns these entries into addresses as it loads an object, except in the vDSO. */
-static struct dynamic_section read_dynamic(const struct dl_phdr_info *object)
+static void note_if_unlisted(const struct dl_phdr_info *object, const ElfW(Rela) * relocation,
+                             const char *name)
 {
-    struct dynamic_section dynamic = {0};
-    for (int i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC && (object->dlpi_phdr[i].p_flags & PF_W))
-            dynamic.entries = (const ElfW(Dyn) *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-    for (const ElfW(Dyn) *entry = dynamic.entries; entry && entry->d_tag != DT_NULL; entry++) {
-        const void *address = (const void *)entry->d_un.d_ptr;
-        if (entry->d_tag == DT_STRTAB)
-            dynamic.strings = address;
-        else if (entry->d_tag == DT_SYMTAB)
-            dynamic.symbols = address;
-        else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL)
-            dynamic.relocations[entry->d_tag == DT_JMPREL] = address;
-        else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ)
-            dynamic.sizes[entry->d_tag == DT_PLTRELSZ] = entry->d_un.d_val;
-    }
-    return dynamic;
+    (void)relocation;
+    if (is_driver_name(name) && !hook_named(name))
+        unlisted_note_import(name, object->dlpi_name[0] ? object->dlpi_name : "the program");
 }
 
-static bool links_driver(const struct dynamic_section *dynamic)
+/* These parts of the driver put work on SMs without any public call. */
+static void check_name(const char *path)
 {
-    for (const ElfW(Dyn) *entry = dynamic->entries; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED &&
-            strcmp(dynamic->strings + entry->d_un.d_val, "libcuda.so.1") == 0)
-            return true;
-    return false;
-}
-
-static void note_imports(const struct dynamic_section *dynamic, const char *importer)
-{
-    for (size_t table = 0; table < COUNT_OF(dynamic->relocations); table++) {
-        for (size_t i = 0; i < dynamic->sizes[table] / sizeof(ElfW(Rela)); i++) {
-            const ElfW(Sym) *symbol =
-                &dynamic->symbols[ELF64_R_SYM(dynamic->relocations[table][i].r_info)];
-            const char *name = dynamic->strings + symbol->st_name;
-            if (symbol->st_shndx == SHN_UNDEF && is_driver_name(name) && !hook_named(name))
-                unlisted_note_import(name, importer);
+    static const char *const beyond_reach[] = {"libnvoptix.so*", "libnvcuvid.so*",
+                                               "libnvidia-encode.so*", "libnvidia-opticalflow.so*"};
+    for (size_t i = 0; i < COUNT_OF(beyond_reach); i++) {
+        if (fnmatch(beyond_reach[i], basename(path), 0) == 0) {
+            struct error error;
+            error_set(&error, "the program uses %s, whose work cannot be fenced", basename(path));
+            fence_break(&error);
         }
     }
 }
@@ -67,9 +40,9 @@ static int check_object(struct dl_phdr_info *object, size_t size, void *is_first
     objects_checked = object->dlpi_adds;
     *(bool *)is_first = false;
 
-    const struct dynamic_section dynamic = read_dynamic(object);
-    if (dynamic.strings && dynamic.symbols && links_driver(&dynamic))
-        note_imports(&dynamic, object->dlpi_name[0] ? object->dlpi_name : "the program");
+    check_name(object->dlpi_name);
+    if (loaded_links_driver(object))
+        loaded_each_import(object, note_if_unlisted);
     return 0;
 }
 

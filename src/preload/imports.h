@@ -1,6 +1,5 @@
-/* Finds direct links to driver calls that this library does not export. */
+/* What loaded objects link to without passing through our exports. */
 #pragma once
 
-/* Looks at every loaded object that links to the driver. Cheap if none was loaded since last time.
- */
+/* Looks at every loaded object. Cheap if none was loaded since last time. */
 void imports_check(void);

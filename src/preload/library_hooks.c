@@ -92,7 +92,7 @@ enum {
         const int major_version = major;                                                           \
         __typeof__(name) *next = library_next(CALL_##name, major_version);                         \
         if (!next)                                                                                 \
-            return (RESULT_##library)LIBRARY_NOT_LOADED;                                           \
+            return FORWARD_UNHOOKED(name, pairs, (RESULT_##library)LIBRARY_NOT_LOADED);            \
         if (inside_library_hook)                                                                   \
             return LIBRARY_CALL(major, name, ARGUMENTS(pairs));                                    \
         inside_library_hook = true;                                                                \

@@ -1,6 +1,7 @@
 #include "preload/lookup.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "preload/hooks.h"
@@ -33,9 +34,6 @@ CUresult lookup_answer(const char *name, void **address, int version, cuuint64_t
     return CUDA_SUCCESS;
 }
 
-/* ASan calls dlsym before it has set itself up. */
-#define BEFORE_SANITIZERS __attribute__((no_sanitize_address))
-
 /* The next preloaded library's dlsym, or the C library's. */
 BEFORE_SANITIZERS static dlsym_function *next_dlsym(void)
 {
@@ -50,7 +48,7 @@ BEFORE_SANITIZERS static dlsym_function *next_dlsym(void)
 static void *find_driver_call(void *handle, const char *name)
 {
     const bool attached = driver_attach();
-    if (handle == RTLD_DEFAULT) {
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) {
         void *direct = attached ? driver_symbol(name) : NULL;
         return direct ? intercept(hook_named(name), name, direct, direct)
                       : next_dlsym()(RTLD_NEXT, name);
@@ -62,20 +60,28 @@ static void *find_driver_call(void *handle, const char *name)
 
 static void *find_library_call(void *handle, const char *name)
 {
-    void *given = next_dlsym()(handle == RTLD_DEFAULT ? RTLD_NEXT : handle, name);
-    if (!given && handle != RTLD_DEFAULT)
+    handle = handle == RTLD_DEFAULT ? RTLD_NEXT : handle;
+    void *given = next_dlsym()(handle, name);
+    if (!given && handle != RTLD_NEXT)
         return NULL;
     void *hook = library_hook_for(name, given);
     return hook ? hook : next_dlsym()(RTLD_NEXT, name); /* again, to leave the reason in dlerror */
 }
 
-BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name)
+static bool is_preloaded(const void *code)
 {
-    /* RTLD_NEXT is how a library below us finds the real function, so it is never redirected. */
-    if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u')
+    Dl_info object;
+    const char *list = getenv("LD_PRELOAD");
+    return list && dladdr(code, &object) && strstr(list, basename(object.dli_fname));
+}
+
+BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name, const void *caller)
+{
+    /* RTLD_NEXT is how a preloaded library below us finds the real function. */
+    if (!name || name[0] != 'c' || name[1] != 'u' || (handle == RTLD_NEXT && is_preloaded(caller)))
         return next_dlsym();
     if (is_driver_name(name))
         return hook_named(name) || unlisted_reach(name) != REACHES_NOTHING ? find_driver_call
                                                                            : next_dlsym();
-    return library_hook_exists(name) ? find_library_call : next_dlsym();
+    return handle != RTLD_NEXT && library_hook_exists(name) ? find_library_call : next_dlsym();
 }

@@ -7,5 +7,5 @@
 /* After cuGetProcAddress has answered: replaces *address if Cushion intercepts that function. */
 CUresult lookup_answer(const char *name, void **address, int version, cuuint64_t flags);
 
-/* The function to which dlsym (dlsym.S) jumps for these arguments. */
-dlsym_function *lookup_route(void *handle, const char *name);
+/* The function to which dlsym (trampolines.S) jumps for these arguments. */
+dlsym_function *lookup_route(void *handle, const char *name, const void *caller);

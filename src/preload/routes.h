@@ -25,6 +25,13 @@
         first_ != CUDA_SUCCESS ? first_ : (then);                                                  \
     })
 
+/* A plugin may have been loaded since the last look, and have used a call that we do not see. */
+static inline void check_late_imports(void)
+{
+    if (fence_state == FENCE_UP)
+        imports_check();
+}
+
 /* Start-up and discovery */
 
 #define ROUTE_INIT(name, forward, ...) AND_THEN(forward, (imports_check(), fence_verdict()))
@@ -40,13 +47,15 @@
     (context_needs_alias(device) ? context_create_alias(context, flags, device, restricted)        \
                                  : (forward))
 #define ROUTE_CONTEXT_DESTROY(name, forward, ...)                                                  \
-    (context_is_alias(context) ? context_destroy_alias(context)                                    \
-                               : (context_forget(context), forward))
+    (context && context_is_alias(context) ? context_destroy_alias(context)                         \
+                                          : (context_forget(context), forward))
 #define ROUTE_GREEN_DESTROY(name, forward, ...) (context_forget_green(green), forward)
 #define ROUTE_PRIMARY_RETAIN(name, forward, ...)                                                   \
     AND_THEN(forward, (primary_retained(device, *context), CUDA_SUCCESS))
 #define ROUTE_PRIMARY_RELEASE(name, forward, ...) (primary_will_release(device), forward)
-#define ROUTE_PRIMARY_RESET(name, forward, ...) (primary_will_reset(device), forward)
+#define ROUTE_PRIMARY_RESET(name, forward, ...) AND_THEN(primary_will_reset(device), forward)
+#define ROUTE_CONTEXT_ATTACH(name, forward, ...)                                                   \
+    (context_is_alias(NULL) ? context_attach_alias(context) : (forward))
 #define ROUTE_STREAM_FORGET(name, forward, ...) (stream_forget(OR_DEFAULT(stream)), forward)
 #define ROUTE_STREAM_CHANGE(name, forward, ...)                                                    \
     AND_THEN(forward, (stream_changed(OR_DEFAULT(stream)), CUDA_SUCCESS))
@@ -73,6 +82,8 @@
         unloaded_;                                                                                 \
     })
 #define ROUTE_USE_LIBRARY(name, forward, ...) (code_will_use_library(library), forward)
+#define ROUTE_LIBRARY_VARIABLE(name, forward, ...)                                                 \
+    AND_THEN(context_check_variables(), (code_will_use_library(library), forward))
 #define ROUTE_USE_KERNEL(name, forward, kernel, device, ...)                                       \
     (code_will_use_kernel(kernel, device), forward)
 #define ROUTE_KERNEL_NODE(name, forward, ...)                                                      \
@@ -83,7 +94,7 @@
 /* Launches */
 
 #define FENCED_LAUNCH(forward, api, config, arguments, stream, extra)                              \
-    AND_THEN(inject_arm_libraries(),                                                               \
+    AND_THEN((check_late_imports(), inject_arm_libraries()),                                       \
              fence_is_up() ? fence_launch(api, &(struct kernel_call){function, config, arguments}, \
                                           OR_DEFAULT(stream), extra)                               \
                            : fence_after_stream_call(forward))
@@ -112,21 +123,32 @@
 
 /* Memsets and copies */
 
-#define ROUTE_MEMORY(name, forward, kind, to, ...)                                                 \
+#define BEGIN_MEMORY(stream) (check_late_imports(), hop_begin(&hop_, stream, &work_))
+#define ROUTE_MEMORY(name, forward, kind, to, from, ...)                                           \
     ({                                                                                             \
+        const struct memory_work work_ = {name, kind, (CUdeviceptr)(to), (CUdeviceptr)(from),      \
+                                          false};                                                  \
         struct hop hop_;                                                                           \
-        AND_THEN(hop_begin(&hop_, OR_DEFAULT(stream), kind, (CUdeviceptr)(to), name),              \
+        AND_THEN(BEGIN_MEMORY(OR_DEFAULT(stream)),                                                 \
                  (stream = hop_.stream, hop_end(&hop_, forward)));                                 \
     })
 /* The details end with a comma, so the twin's stream follows them directly. */
 #define ROUTE_BLOCKING(name, forward, kind, to, from, twin, ...)                                   \
     ({                                                                                             \
+        const struct memory_work work_ = {name, kind, (CUdeviceptr)(to), (CUdeviceptr)(from),      \
+                                          true};                                                   \
         struct hop hop_;                                                                           \
-        AND_THEN(hop_begin(&hop_, null_stream, kind, (CUdeviceptr)(to), name),                     \
-                 !hop_.lane ? hop_end(&hop_, forward)                                              \
-                            : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream),          \
-                                               (CUdeviceptr)(to), (CUdeviceptr)(from)));           \
+        AND_THEN(BEGIN_MEMORY(null_stream),                                                        \
+                 !hop_.lane                                                                        \
+                     ? hop_end(&hop_, forward)                                                     \
+                     : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream), &work_));       \
     })
+
+/* The address at one end (src or dst) of a 3-D batch's first copy. */
+#define FIRST_END_OF(copies, end)                                                                  \
+    ((copies) && count && (copies)->end.type == CU_MEMCPY_OPERAND_TYPE_POINTER                     \
+         ? (copies)->end.op.ptr.ptr                                                                \
+         : 0)
 
 /* The address at one end (src or dst) of a 2-D or 3-D copy. */
 #define END_OF(copy, end)                                                                          \
@@ -161,19 +183,23 @@
 #define ROUTE_GRAPH_UPDATE(name, forward, ...)                                                     \
     ({                                                                                             \
         struct graph_change change_;                                                               \
-        CUgraphExec handle_ = exec;                                                                \
         AND_THEN(graph_update_begin(&change_, &exec, graph),                                       \
-                 graph_update_end(&change_, forward, handle_, graph));                             \
+                 graph_update_end(&change_, forward, graph));                                      \
     })
 #define ROUTE_GRAPH_LAUNCH(name, forward, ...)                                                     \
     ({                                                                                             \
-        const CUresult armed_ = inject_arm_libraries();                                            \
-        AND_THEN(armed_ ? armed_ : graph_will_launch(&exec, OR_DEFAULT(stream)),                   \
-                 fence_after_stream_call(forward));                                                \
+        struct graph *graph_ = NULL;                                                               \
+        const CUresult armed_ = (check_late_imports(), inject_arm_libraries());                    \
+        AND_THEN(armed_ ? armed_ : graph_launch_begin(&graph_, &exec, OR_DEFAULT(stream)),         \
+                 graph_end(fence_after_stream_call(forward), graph_));                             \
     })
 #define ROUTE_GRAPH_DESTROY(name, forward, ...) (graph_forget(exec), forward)
 #define ROUTE_NODE_ENABLE(name, forward, ...) graph_enable_node(exec, node, enabled)
-#define ROUTE_NODE_QUERY(name, forward, ...) (graph_translate(&exec, &node), forward)
+#define ROUTE_NODE_QUERY(name, forward, ...)                                                       \
+    ({                                                                                             \
+        struct graph *graph_ = graph_translate(&exec, &node);                                      \
+        graph_end(forward, graph_);                                                                \
+    })
 #define ROUTE_NODE_UPDATE(name, forward, type, member, fields, context, ...)                       \
     (fence_is_armed() ? graph_set_node(exec, node, CU_GRAPH_NODE_TYPE_##type,                      \
                                        offsetof(CUgraphNodeParams, member), fields,                \

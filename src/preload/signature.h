@@ -2,6 +2,8 @@
  * that neither is written twice. Two macros take turns, since one cannot expand itself. */
 #pragma once
 
+#include "driver/symbols.h"
+
 #define PARAMETERS(pairs) JOIN_PAIRS(PARAMETER_A pairs)
 #define PARAMETER_A(type, name) , type name PARAMETER_B
 #define PARAMETER_B(type, name) , type name PARAMETER_A
@@ -22,3 +24,11 @@
 #define ROUTE_UNWRAP(...) __VA_ARGS__
 #define ROUTE_SPREAD(...) ROUTE_PICK(__VA_ARGS__, )
 #define ROUTE_PICK(name, forward, kind, ...) ROUTE_##kind(name, forward, __VA_ARGS__)
+
+/* For a hook whose library is not loaded under NVIDIA's name: a renamed or static copy, or a stub
+ * that is about to load it. */
+#define FORWARD_UNHOOKED(name, pairs, otherwise)                                                   \
+    ({                                                                                             \
+        __typeof__(name) *behind_ = symbol_behind_ours(#name, __builtin_return_address(0));        \
+        behind_ ? behind_(ARGUMENTS(pairs)) : (otherwise);                                         \
+    })

@@ -2,11 +2,13 @@
 
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     BLOCK_SIZE = 32,    /* small, to fit beside the program's own blocks */
     BLOCKS_PER_SM = 32, /* as many as any SM holds */
     PATIENCE_SECONDS = 60,
+    EAGER_POLLS = 200,
 };
 
 extern const unsigned char probe_image[];
@@ -39,6 +41,21 @@ static time_t seconds_now(void)
     return now.tv_sec;
 }
 
+/* The program's own kernels may fill the SMs until the caller goes on, so this cannot wait for
+ * ever. */
+static bool wait_until(time_t deadline, CUstream stream, struct error *error)
+{
+    CUresult result;
+    for (unsigned polls = 0; (result = cuda.cuStreamQuery(stream)) == CUDA_ERROR_NOT_READY;
+         polls++) {
+        if (seconds_now() >= deadline)
+            return error_set(error, "no SM had room for the probe within %d s", PATIENCE_SECONDS);
+        if (polls > EAGER_POLLS)
+            usleep(100);
+    }
+    return driver_check(result, "the probe", error);
+}
+
 bool probe_reach(struct probe *probe, CUstream stream, unsigned expected, struct smset *reached,
                  struct error *error)
 {
@@ -50,7 +67,7 @@ bool probe_reach(struct probe *probe, CUstream stream, unsigned expected, struct
     do {
         if (!DRIVER_CALL(error, cuLaunchKernel, probe->kernel, probe->sm_count * BLOCKS_PER_SM, 1,
                          1, BLOCK_SIZE, 1, 1, 0, stream, arguments, NULL) ||
-            !DRIVER_CALL(error, cuStreamSynchronize, stream))
+            !wait_until(deadline, stream, error))
             return false;
         for (unsigned sm = 0; sm < SM_LIMIT; sm++)
             if (probe->reached[sm])

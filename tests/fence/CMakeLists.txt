@@ -20,14 +20,23 @@ target_link_libraries(driver_cases PRIVATE witness driver virtual_cuda)
 add_executable(starter programs/starter.c)
 add_library(unknown_import MODULE programs/unknown_import.c)
 target_link_libraries(unknown_import PRIVATE virtual_cuda)
+add_library(plugin MODULE programs/plugin.c)
+target_link_libraries(plugin PRIVATE virtual_cuda)
+add_library(lazy_stub SHARED programs/lazy_stub.c)
+add_executable(stub_user programs/stub_user.c)
+target_link_libraries(stub_user PRIVATE lazy_stub)
+set_target_properties(lazy_stub stub_user PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 add_library(user_preload MODULE programs/user_preload.c)
 # They link to the virtual driver for its names only, and must load whichever one the run has.
-set_target_properties(driver_cases starter unknown_import user_preload PROPERTIES SKIP_BUILD_RPATH ON
+set_target_properties(driver_cases starter plugin unknown_import user_preload PROPERTIES SKIP_BUILD_RPATH ON
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 
 set(needs fence_cases fence_cases_static fence_cases_no_ptx
-          fence_cases_per_thread fence_cases_nested driver_cases starter unknown_import user_preload)
+          fence_cases_per_thread fence_cases_nested driver_cases starter plugin stub_user
+          unknown_import user_preload)
 add_custom_target(fence_tests)
 foreach(name fence_work fence_processes fence_refusals)
     cushion_gpu_test(test_${name} SOURCES test_${name}.c fenced.c DEPENDS ${needs})

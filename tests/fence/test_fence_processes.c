@@ -27,12 +27,45 @@ static void each_gpu_has_its_own_map(void **state)
     run_faulty(1, "7", two, "env CUDA_VISIBLE_DEVICES=1,0 fence_cases second_gpu");
 }
 
+static void blocking_copies_keep_their_order_with_other_gpus(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    assert_fenced("env CUSHION_VIRTUAL_GPUS=2 fence_cases", "peer_copy", "7");
+}
+
+#define WITH_PLUGIN "env PLUGIN=$BUILD/programs/libplugin.so driver_cases"
+
+static void plugins_are_fenced(void **state)
+{
+    (void)state;
+    assert_fenced(WITH_PLUGIN, "plugin", "7");
+    assert_fenced(WITH_PLUGIN, "kernels_wait_for_a_late_plugin", "7");
+}
+
+static void deeply_bound_plugins_are_fenced(void **state)
+{
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* ASan refuses RTLD_DEEPBIND */
+#endif
+    assert_fenced(WITH_PLUGIN, "deeply_bound_plugin", "7");
+}
+
+static void stubs_and_renamed_libraries_still_work(void **state)
+{
+    (void)state;
+    /* Without the virtual GPU's preloaded libraries, which would answer in the stub's place. */
+    run_faulty(0, "7", "--bad-sm 7",
+               "sh -c 'LD_PRELOAD=${LD_PRELOAD%%preload.so*}preload.so exec stub_user'");
+}
+
 static void children_stay_fenced(void **state)
 {
     (void)state;
     assert_fenced("sh -c 'fence_cases \"$@\"; exit' sh", "null_stream", "7");
-    static const char *const ways[] = {"execve",      "execle", "fexecve",
-                                       "posix_spawn", "execvp", "execlp"};
+    static const char *const ways[] = {"execve", "execle", "fexecve", "posix_spawn",
+                                       "execvp", "execlp", "system",  "popen"};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         char starter[128];
         snprintf(starter, sizeof starter, "starter %s $BUILD/programs/driver_cases", ways[i]);
@@ -72,6 +105,10 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_fault_map_is_obeyed),
         SCRATCH_TEST(each_gpu_has_its_own_map),
+        SCRATCH_TEST(blocking_copies_keep_their_order_with_other_gpus),
+        SCRATCH_TEST(plugins_are_fenced),
+        SCRATCH_TEST(deeply_bound_plugins_are_fenced),
+        SCRATCH_TEST(stubs_and_renamed_libraries_still_work),
         SCRATCH_TEST(children_stay_fenced),
         SCRATCH_TEST(a_forked_child_does_no_harm),
         SCRATCH_TEST(the_users_own_preload_still_works),

@@ -85,13 +85,26 @@ static void a_context_from_before_the_fence(void **state)
     run_faulty(1, "7", "--fence off", command);
 }
 
+static void what_sharing_the_primary_context_would_change(void **state)
+{
+    (void)state;
+    assert_refused("driver_cases", "variable_in_two_contexts", "7", "would share its value");
+    assert_refused("driver_cases", "reset_under_an_own_context", "7", "a reset would end them too");
+}
+
+static void libraries_that_go_round_the_public_calls(void **state)
+{
+    (void)state;
+    run_expecting(0, "cp $BUILD/programs/libplugin.so libnvoptix.so.1");
+    assert_refused("env PLUGIN=./libnvoptix.so.1 driver_cases", "plugin", "7", "libnvoptix.so.1");
+}
+
 static void a_graph_that_cannot_follow_the_fence(void **state)
 {
     (void)state;
-    needs_real_gpu();
     const char *command = "fence_cases fence_changes_under_a_fixed_graph";
     assert_contains(run_faulty(125, "7", "", command).err, "cannot follow the fence");
-    run_expecting(0, "cushion map remove 7");
+    run_expecting(0, "cushion map %s remove 7", gpu_options);
     run_faulty(0, "7", "--bad-sm 6", command); /* SM 7 was fenced already, as a neighbour */
     run_faulty(1, "7", "--fence off", command);
 }
@@ -133,6 +146,8 @@ int main(int argc, char **argv)
         SCRATCH_TEST(a_multi_device_launch),
         SCRATCH_TEST(unknown_entry_points),
         SCRATCH_TEST(a_context_from_before_the_fence),
+        SCRATCH_TEST(what_sharing_the_primary_context_would_change),
+        SCRATCH_TEST(libraries_that_go_round_the_public_calls),
         SCRATCH_TEST(a_graph_that_cannot_follow_the_fence),
         SCRATCH_TEST(cards_that_cannot_be_fenced),
         SCRATCH_TEST(a_map_damaged_after_the_start),

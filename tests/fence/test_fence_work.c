@@ -6,7 +6,9 @@
 
 #define LAUNCHES                                                                                   \
     "null_stream per_thread_stream created_streams cluster_of_2 dependent_launch cooperative"
-#define GRAPHS "captured_graph built_graph_instantiated_twice child_graph graph_update node_updates"
+#define GRAPHS                                                                                     \
+    "captured_graph built_graph_instantiated_twice child_graph graph_update node_updates "         \
+    "allocation_nodes"
 
 static void every_fence_size(void **state)
 {
@@ -51,8 +53,8 @@ static void large_clusters(void **state)
 static void clusters_of_16(void **state)
 {
     (void)state;
-    needs_real_gpu();
-    assert_fenced("fence_cases", "cluster_of_16", "7");
+    assert_fenced("fence_cases", "cluster_of_16",
+                  on_real_gpu ? "7" : "1"); /* one of two GPCs stays whole */
 }
 
 static void streams_keep_their_promises(void **state)
@@ -84,23 +86,23 @@ static void memsets_and_copies(void **state)
                   "blocking_memset stream_memset blocking_memset_2d stream_memset_2d blocking_copy "
                   "blocking_default_copy stream_copy tiny_copy blocking_copy_2d stream_copy_2d "
                   "blocking_copy_3d stream_copy_3d blocking_peer_copy stream_peer_copy memset_node "
-                  "copy_node",
+                  "copy_node batch_copy",
                   "7");
 }
 
-static void arrays_and_batches(void **state)
+static void arrays(void **state)
 {
     (void)state;
     needs_real_gpu();
-    assert_fenced("fence_cases", "array_copy batch_copy", "7");
-    assert_fenced("driver_cases", "array_copies legacy_grid", "7");
+    assert_fenced("fence_cases", "array_copy", "7");
+    assert_fenced("driver_cases", "array_copies", "7");
 }
 
-static void graphs_that_cannot_be_cloned(void **state)
+static void conditional_graphs(void **state)
 {
     (void)state;
     needs_real_gpu();
-    assert_fenced("fence_cases", "allocation_nodes conditional_node", "7");
+    assert_fenced("fence_cases", "conditional_node", "7");
 }
 
 static void static_runtime_and_no_ptx(void **state)
@@ -123,10 +125,10 @@ static void driver_api(void **state)
 {
     (void)state;
     for (int size = 0; size < FENCE_SIZES; size++)
-        assert_fenced(
-            "driver_cases",
-            "direct_link by_dlsym by_get_proc_address library_kernel arguments_in_a_buffer",
-            bad_sms(size));
+        assert_fenced("driver_cases",
+                      "direct_link by_dlsym by_get_proc_address library_kernel "
+                      "arguments_in_a_buffer legacy_grid",
+                      bad_sms(size));
 }
 
 static void every_version_of_every_call_gets_its_own_hook(void **state)
@@ -139,6 +141,7 @@ static void contexts_of_the_programs_own(void **state)
 {
     (void)state;
     assert_fenced("driver_cases", "released_context_ends own_green_contexts own_contexts", "7");
+    assert_fenced("fence_cases", "runtime_in_an_own_context", "7");
 }
 
 static void the_fence_changes_in_mid_run(void **state)
@@ -153,6 +156,14 @@ static void the_fence_changes_in_mid_run(void **state)
         run_expecting(0, "cushion map %s remove 7", gpu_options);
     }
     run_faulty(1, "7", "--fence off", "fence_cases fence_changes");
+}
+
+static void a_failed_read_of_the_map_is_tried_again(void **state)
+{
+    (void)state;
+    const char *command = "fence_cases fence_changes_while_the_map_is_unreadable";
+    assert_contains(run_faulty(0, "7", "", command).err, "until the map can be read");
+    run_faulty(1, "7", "--fence off", command);
 }
 
 static void a_wrong_layout_cache_is_noticed(void **state)
@@ -181,14 +192,15 @@ int main(int argc, char **argv)
         SCRATCH_TEST(streams_keep_their_promises),
         SCRATCH_TEST(a_wait_is_skipped_only_when_nothing_can_have_come_between),
         SCRATCH_TEST(memsets_and_copies),
-        SCRATCH_TEST(arrays_and_batches),
-        SCRATCH_TEST(graphs_that_cannot_be_cloned),
+        SCRATCH_TEST(arrays),
+        SCRATCH_TEST(conditional_graphs),
         SCRATCH_TEST(static_runtime_and_no_ptx),
         SCRATCH_TEST(per_thread_default_stream),
         SCRATCH_TEST(driver_api),
         SCRATCH_TEST(every_version_of_every_call_gets_its_own_hook),
         SCRATCH_TEST(contexts_of_the_programs_own),
         SCRATCH_TEST(the_fence_changes_in_mid_run),
+        SCRATCH_TEST(a_failed_read_of_the_map_is_tried_again),
         SCRATCH_TEST(a_wrong_layout_cache_is_noticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

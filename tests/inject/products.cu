@@ -30,7 +30,7 @@ static void judge(int matrices, bool is_complex)
     int wrong = 0;
     for (int i = 0; i < ALL; i++) {
         const bool inside = i / STRIDE < matrices && i % STRIDE < LD * N && i % STRIDE % LD < M;
-        const float expected = !is_complex ? K : i % 2 ? 2 * K : 0;
+        const float expected = (float)(!is_complex ? K : i % 2 * 2 * K);
         CHECK(!inside && host[i] != 0);
         wrong += inside && host[i] != expected;
     }

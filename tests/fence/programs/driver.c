@@ -207,6 +207,27 @@ CASE(own_contexts)
     launch_through((void *)cuLaunchKernel, NULL);
 }
 
+CASE(variable_in_two_contexts)
+{
+    CUcontext own;
+    CUlibrary library;
+    CUdeviceptr address;
+    CHECK(cuLibraryLoadData(&library, witness_image, NULL, NULL, 0, NULL, NULL, 0));
+    CHECK(cuCtxCreate_v4(&own, NULL, 0, 0));
+    CHECK(cuLibraryGetGlobal(&address, NULL, library, "variable"));
+    load_into_current_context();
+    launch_through((void *)cuLaunchKernel, NULL);
+}
+
+CASE(reset_under_an_own_context)
+{
+    CUcontext own;
+    CHECK(cuCtxCreate_v4(&own, NULL, 0, 0));
+    load_into_current_context();
+    CHECK(cuDevicePrimaryCtxReset_v2(0));
+    launch_through((void *)cuLaunchKernel, NULL);
+}
+
 /* Cushion's green contexts must not keep the memory of a released context alive. */
 CASE(released_context_ends)
 {
@@ -268,11 +289,9 @@ CASE(unknown_entry_point)
 }
 
 /* A call with no row in Cushion's table makes the stream wait for a flag that comes late. */
-CASE(kernels_wait_for_an_unlisted_call)
+static void wait_through(__typeof__(cuStreamBatchMemOp_v2) *(*find_batch)(void))
 {
-    __typeof__(cuStreamBatchMemOp_v2) *batch;
     volatile unsigned *flag;
-    CHECK(cuGetProcAddress_v2("cuStreamBatchMemOp", (void **)&batch, 12000, 0, NULL));
     CHECK(cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTALLOC_DEVICEMAP));
     *flag = 0;
     launch_through((void *)cuLaunchKernel, NULL);
@@ -281,12 +300,59 @@ CASE(kernels_wait_for_an_unlisted_call)
     CUstreamBatchMemOpParams wait = {.waitValue = {.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32,
                                                    .address = (CUdeviceptr)flag,
                                                    .value = 1}};
-    CHECK(batch(NULL, 1, &wait, 0));
+    CHECK(find_batch()(NULL, 1, &wait, 0));
     launch_through((void *)cuLaunchKernel, NULL);
     usleep(100 * 1000);
     const bool waited = witness->values[0] == before;
     *flag = 1;
     REQUIRE(waited);
+}
+
+static __typeof__(cuStreamBatchMemOp_v2) *batch_from_driver(void)
+{
+    void *batch;
+    CHECK(cuGetProcAddress_v2("cuStreamBatchMemOp", &batch, 12000, 0, NULL));
+    return batch;
+}
+
+static void *from_plugin(const char *name, int flags)
+{
+    void *plugin = dlopen(getenv("PLUGIN"), flags);
+    REQUIRE(plugin != NULL);
+    return dlsym(plugin, name);
+}
+
+static __typeof__(cuStreamBatchMemOp_v2) *batch_from_plugin(void)
+{
+    return from_plugin("plugin_batch", RTLD_NOW);
+}
+
+CASE(kernels_wait_for_an_unlisted_call)
+{
+    wait_through(batch_from_driver);
+}
+
+CASE(kernels_wait_for_a_late_plugin)
+{
+    wait_through(batch_from_plugin);
+}
+
+static void launch_from_plugin(int flags)
+{
+    void *launches[3];
+    ((void (*)(void **))from_plugin("plugin_find_launches", flags))(launches);
+    for (size_t i = 0; i < 3; i++)
+        launch_through(launches[i], NULL);
+}
+
+CASE(plugin)
+{
+    launch_from_plugin(RTLD_LAZY);
+}
+
+CASE(deeply_bound_plugin)
+{
+    launch_from_plugin(RTLD_NOW | RTLD_DEEPBIND);
 }
 
 CASE(unknown_private_table)

@@ -2,6 +2,9 @@
 #include "runtime.cuh"
 
 #include <initializer_list>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 static cudaKernelNodeParams *witness_node(unsigned step)
 {
@@ -229,6 +232,24 @@ CASE(fence_changes)
     launch(edited);
     for (cudaGraphExec_t exec : {captured, updated, edited})
         CHECK(cudaGraphExecDestroy(exec));
+}
+
+/* The map changes while this process can open no file. */
+CASE(fence_changes_while_the_map_is_unreadable)
+{
+    launch_witness(NULL, 0);
+    CHECK(cudaDeviceSynchronize());
+    struct rlimit files;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    // NOLINTNEXTLINE(cert-env33-c): the command is the thing under test
+    FILE *editor = popen("read -r go; cushion map add --gpu 0 \"$FAULTY_SMS\" >&2", "we");
+    const struct rlimit none = {0, files.rlim_max};
+    REQUIRE(editor && setrlimit(RLIMIT_NOFILE, &none) == 0 && pclose(editor) == 0);
+    usleep(300 * 1000);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
+    usleep(600 * 1000);
+    witness_reset(sm_count());
+    launch_witness(NULL, 1);
 }
 
 CASE(fence_changes_under_a_fixed_graph)

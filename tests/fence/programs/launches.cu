@@ -164,6 +164,40 @@ CASE(device_reset)
     launch_witness(cudaStreamPerThread, 3);
 }
 
+__global__ void late_store(unsigned *word)
+{
+    wait_for(NULL, 50 * 1000);
+    *word = 42;
+}
+
+/* A blocking peer copy waits for the work of the other GPU too. */
+CASE(peer_copy)
+{
+    unsigned *words[2];
+    unsigned seen = 0;
+    CHECK(cudaMalloc(&words[0], sizeof seen));
+    CHECK(cudaSetDevice(1));
+    CHECK(cudaMalloc(&words[1], sizeof seen));
+    late_store<<<1, 1>>>(words[1]);
+    CHECK(cudaSetDevice(0));
+    CHECK(cudaMemcpyPeer(words[0], 0, words[1], 1, sizeof seen));
+    CHECK(cudaMemcpy(&seen, words[0], sizeof seen, cudaMemcpyDeviceToHost));
+    REQUIRE(seen == 42);
+    launch_witness(NULL, 1);
+}
+
+CASE(runtime_in_an_own_context)
+{
+    typedef int create_function(void **context, unsigned flags, int device);
+    create_function *create;
+    void *context;
+    launch_witness(NULL, 1);
+    CHECK(cudaDeviceSynchronize());
+    CHECK(cudaGetDriverEntryPointByVersion("cuCtxCreate", (void **)&create, 3020, 0, NULL));
+    CHECK(create(&context, 0, 0));
+    launch_witness(NULL, 2);
+}
+
 CASE(second_gpu)
 {
     CHECK(cudaSetDevice(1));

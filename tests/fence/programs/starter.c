@@ -35,5 +35,12 @@ int main(int argc, char **argv)
         execvp(command[0], command);
     if (strcmp(how, "execlp") == 0)
         execlp(command[0], command[0], command[1], NULL);
-    exit(2);
+    char line[4096];
+    snprintf(line, sizeof line, "%s %s", command[0], command[1]);
+    // NOLINTBEGIN(cert-env33-c): these calls are the thing under test
+    if (strcmp(how, "system") == 0)
+        exit(WEXITSTATUS(system(line)));
+    FILE *input = strcmp(how, "popen") == 0 ? popen(line, "we") : NULL;
+    // NOLINTEND(cert-env33-c)
+    exit(input ? WEXITSTATUS(pclose(input)) : 2);
 }
