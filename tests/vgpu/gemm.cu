@@ -305,7 +305,48 @@ static void product_out_of_bounds_is_a_fault(void)
     EQUAL(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
 }
 
+static void lt_takes_row_major_matrices(void)
+{
+    const float values[] = {1, 2, 3, 4, 5, 7, -1, 0, 1}, one = 1, zero = 0;
+    float *a = (float *)device_ints(6), *b = (float *)device_ints(3), d[2];
+    OK(cublasSetMatrix(3, 2, sizeof(float), values, 3, a, 3));
+    OK(cublasSetVector(3, sizeof(float), values + 6, 1, b, 1));
+    const int shapes[3][2] = {{2, 3}, {3, 1}, {2, 1}};
+    cublasLtMatrixLayoutOpaque_t layouts[3];
+    cublasLtOrder_t order = CUBLASLT_ORDER_ROW;
+    for (int i = 0; i < 3; i++) {
+        OK(cublasLtMatrixLayoutInit(&layouts[i], CUDA_R_32F, shapes[i][0], shapes[i][1],
+                                    shapes[i][1]));
+        OK(cublasLtMatrixLayoutSetAttribute(&layouts[i], CUBLASLT_MATRIX_LAYOUT_ORDER, &order,
+                                            sizeof order));
+    }
+    cublasLtHandle_t handle;
+    cublasLtMatmulDescOpaque_t operation;
+    float *result = (float *)device_ints(2);
+    OK(cublasLtCreate(&handle));
+    OK(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    OK(cublasLtMatmul(handle, &operation, &one, a, &layouts[0], b, &layouts[1], &zero, result,
+                      &layouts[2], result, &layouts[2], NULL, NULL, 0, 0));
+    OK(cublasGetVector(2, sizeof(float), result, 1, d, 1));
+    TRUE(d[0] == 2 && d[1] == 3);
+}
+
+static void handle_keeps_its_settings(void)
+{
+    cublasHandle_t handle = new_handle();
+    cublasMath_t mode;
+    int target;
+    OK(cublasSetMathMode(handle, CUBLAS_TF32_TENSOR_OP_MATH));
+    OK(cublasGetMathMode(handle, &mode));
+    EQUAL(mode, CUBLAS_TF32_TENSOR_OP_MATH);
+    OK(cublasSetSmCountTarget(handle, 14));
+    EQUAL(cublasSetSmCountTarget(handle, -1), CUBLAS_STATUS_INVALID_VALUE);
+    OK(cublasGetSmCountTarget(handle, &target));
+    EQUAL(target, 14);
+}
+
 MAIN(CASE(every_precision_and_form_is_exact, ANY_GPU), CASE(mixed_types_are_exact, ANY_GPU),
      CASE(captured_product_reads_device_scalars_when_it_runs, ANY_GPU),
      CASE(zero_beta_ignores_the_output, ANY_GPU), CASE(every_half_is_widened_exactly, ANY_GPU),
-     CASE(lt_adds_a_bias_and_clips, ANY_GPU), CASE(product_out_of_bounds_is_a_fault, VIRTUAL_ONLY))
+     CASE(lt_adds_a_bias_and_clips, ANY_GPU), CASE(product_out_of_bounds_is_a_fault, VIRTUAL_ONLY),
+     CASE(lt_takes_row_major_matrices, ANY_GPU), CASE(handle_keeps_its_settings, ANY_GPU))

@@ -299,9 +299,111 @@ static void graph_that_outlives_its_memory_is_refused(void)
     EQUAL(cudaGraphLaunch(exec, 0), cudaErrorInvalidValue);
 }
 
+static void capture_can_be_extended_by_hand(void)
+{
+    int *number = new_number();
+    cudaGraph_t graph = new_graph(), seen;
+    cudaGraphNode_t first = add_digit(graph, NULL, number, 1);
+    cudaStream_t stream = new_stream();
+    cudaStreamCaptureStatus status;
+    const cudaGraphNode_t *frontier;
+    size_t count;
+    OK(cudaStreamBeginCaptureToGraph(stream, graph, &first, NULL, 1, cudaStreamCaptureModeGlobal));
+    append<<<1, 1, 0, stream>>>(number, 2);
+    OK(cudaStreamGetCaptureInfo(stream, &status, NULL, &seen, &frontier, NULL, &count));
+    TRUE(status == cudaStreamCaptureStatusActive && seen == graph && count == 1);
+    cudaGraphNode_t third = add_digit(graph, frontier[0], number, 3);
+    OK(cudaStreamUpdateCaptureDependencies(stream, &third, NULL, 1,
+                                           cudaStreamSetCaptureDependencies));
+    append<<<1, 1, 0, stream>>>(number, 4);
+    OK(cudaStreamEndCapture(stream, &seen));
+    EQUAL(digits_from(instantiate(graph), number), 1234);
+
+    cudaGraphNode_t neighbours[2] = {first, first};
+    count = 2;
+    OK(cudaGraphNodeGetDependentNodes(third, neighbours, NULL, &count));
+    TRUE(count == 1 && neighbours[0] != first && !neighbours[1]);
+}
+
+static void graph_waits_for_an_outside_event(void)
+{
+    int *number = new_number();
+    cudaEvent_t event = new_event();
+    cudaStream_t outside = new_stream(), stream = begin_capture();
+    cudaGraph_t graph;
+    OK(cudaStreamWaitEvent(stream, event, cudaEventWaitExternal));
+    append<<<1, 1, 0, stream>>>(number, 2);
+    OK(cudaStreamEndCapture(stream, &graph));
+    cudaGraphExec_t exec = instantiate(graph);
+    OK(cudaGraphUpload(exec, stream));
+    int *gate = close_gate(outside);
+    append<<<1, 1, 0, outside>>>(number, 1);
+    OK(cudaEventRecord(event, outside));
+    OK(cudaGraphLaunch(exec, stream));
+    open_gate(gate);
+    OK(cudaStreamSynchronize(stream));
+    EQUAL(*number, 12);
+}
+
+__device__ int variable[2];
+
+static void copies_and_memsets_are_updated(void)
+{
+    int *number = new_number(), *on_device;
+    cudaGraph_t graph = new_graph();
+    cudaGraphNode_t set, copy;
+    OK(cudaGetSymbolAddress((void **)&on_device, variable));
+    cudaGraphNodeParams general = {};
+    general.type = cudaGraphNodeTypeMemset;
+    general.memset.dst = on_device + 1;
+    general.memset.value = 5;
+    general.memset.elementSize = sizeof(int);
+    general.memset.width = general.memset.height = 1;
+    OK(cudaGraphAddNode(&set, graph, NULL, NULL, 0, &general));
+    OK(cudaGraphAddMemcpyNodeFromSymbol(&copy, graph, &set, 1, number, variable, sizeof(int), 0,
+                                        cudaMemcpyDeviceToHost));
+    cudaGraphExec_t exec = instantiate(graph);
+    EQUAL(digits_from(exec, number), 0);
+    OK(cudaGraphExecMemcpyNodeSetParamsFromSymbol(exec, copy, number, variable, sizeof(int),
+                                                  sizeof(int), cudaMemcpyDeviceToHost));
+    EQUAL(digits_from(exec, number), 5);
+    cudaMemsetParams params;
+    OK(cudaGraphMemsetNodeGetParams(set, &params));
+    params.value++;
+    OK(cudaGraphExecMemsetNodeSetParams(exec, set, &params));
+    EQUAL(digits_from(exec, number), 6);
+
+    cudaMemcpy3DParms original;
+    OK(cudaGraphMemcpyNodeGetParams(copy, &original));
+    TRUE(original.dstPtr.ptr == number && original.extent.width == sizeof(int));
+    OK(cudaGraphExecMemcpyNodeSetParams(exec, copy, &original));
+    EQUAL(digits_from(exec, number), 0);
+}
+
+static void child_graph_is_replaced(void)
+{
+    int *number = new_number();
+    cudaGraph_t graph = new_graph(), child = new_graph(), other = new_graph(), embedded;
+    cudaGraphNode_t node, inner;
+    size_t one = 1;
+    add_digit(child, NULL, number, 1);
+    add_digit(other, NULL, number, 2);
+    OK(cudaGraphAddChildGraphNode(&node, graph, NULL, 0, child));
+    OK(cudaGraphChildGraphNodeGetGraph(node, &embedded));
+    OK(cudaGraphGetNodes(embedded, &inner, &one));
+    OK(cudaGraphKernelNodeSetParams(inner, appending(number, 3)));
+    cudaGraphExec_t exec = instantiate(graph);
+    EQUAL(digits_from(exec, number), 3);
+    OK(cudaGraphExecChildGraphNodeSetParams(exec, node, other));
+    EQUAL(digits_from(exec, number), 2);
+}
+
 MAIN(CASE(capture_forks_and_joins, ANY_GPU),
      CASE(random_dependencies_hold_with_and_without_capture, ANY_GPU),
      CASE(misuse_invalidates_a_capture, ANY_GPU), CASE(every_kind_of_node_runs_in_order, ANY_GPU),
      CASE(edges_decide_the_order, ANY_GPU), CASE(clones_and_executables_are_independent, ANY_GPU),
      CASE(update_needs_the_same_shape, ANY_GPU), CASE(graph_allocates_its_own_memory, ANY_GPU),
-     CASE(graph_that_outlives_its_memory_is_refused, VIRTUAL_ONLY))
+     CASE(graph_that_outlives_its_memory_is_refused, VIRTUAL_ONLY),
+     CASE(capture_can_be_extended_by_hand, ANY_GPU),
+     CASE(graph_waits_for_an_outside_event, ANY_GPU), CASE(copies_and_memsets_are_updated, ANY_GPU),
+     CASE(child_graph_is_replaced, ANY_GPU))

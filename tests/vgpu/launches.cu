@@ -253,10 +253,56 @@ static void copies_and_memsets_occupy_their_contexts_sms(void)
     EQUAL(count_used_sms(), attribute(cudaDevAttrMultiProcessorCount));
 }
 
+static void kernel_attributes_reach_its_function(void)
+{
+    cudaKernel_t kernel;
+    cudaFuncAttributes attributes;
+    size_t available;
+    int blocks;
+    OK(cudaGetKernel(&kernel, use_shared));
+    OK(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                       200 << 10, 0));
+    OK(cudaFuncGetAttributes(&attributes, use_shared));
+    EQUAL(attributes.maxDynamicSharedSizeBytes, 200 << 10);
+    OK(cudaOccupancyAvailableDynamicSMemPerBlock(&available, use_shared, 3, 32));
+    TRUE(available > 70 << 10 && available <= 76 << 10);
+    OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, use_shared, 32, 70 << 10));
+    EQUAL(blocks, 3);
+}
+
+static void node_keeps_its_cluster_when_it_moves(void)
+{
+    int *seen = shared_ints(SM_LIMIT);
+    void *arguments[] = {&seen};
+    cudaKernelNodeParams params = {(void *)mark_sm, 16, 32, 0, arguments, NULL};
+    cudaLaunchAttributeValue cluster = {};
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    cudaGraphExec_t exec;
+    cluster.clusterDim = {4, 1, 1};
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaGraphAddKernelNode(&node, graph, NULL, 0, &params));
+    OK(cudaGraphKernelNodeSetAttribute(node, cudaLaunchAttributeClusterDimension, &cluster));
+    OK(cudaGraphInstantiate(&exec, graph));
+
+    CUcontext in_pairs;
+    CUDA_KERNEL_NODE_PARAMS moved;
+    OK(cuStreamGetCtx(green_stream(split_into_pairs()->parts, 4), &in_pairs));
+    OK(cuGraphKernelNodeGetParams(node, &moved));
+    moved.func = NULL;
+    moved.ctx = in_pairs;
+    OK(cuGraphKernelNodeSetParams(node, &moved));
+    OK(cudaGraphKernelNodeGetAttribute(node, cudaLaunchAttributeClusterDimension, &cluster));
+    EQUAL(cluster.clusterDim.x, 4);
+    EQUAL(cudaGraphInstantiate(&exec, graph), cudaErrorInvalidClusterSize);
+}
+
 MAIN(CASE(limits_are_enforced, ANY_GPU), CASE(best_block_size_fills_the_card, ANY_GPU),
      CASE(cooperative_grid_must_fit, ANY_GPU), CASE(pairs_partition_the_card, ANY_GPU),
      CASE(parts_of_unlike_splits_do_not_join, ANY_GPU), CASE(large_clusters_need_groups, ANY_GPU),
      CASE(pairs_split_again_hold_large_clusters, ANY_GPU),
      CASE(graph_keeps_the_sms_it_was_captured_with, ANY_GPU),
      CASE(green_context_holds_the_primary_one, ANY_GPU),
-     CASE(copies_and_memsets_occupy_their_contexts_sms, VIRTUAL_ONLY))
+     CASE(copies_and_memsets_occupy_their_contexts_sms, VIRTUAL_ONLY),
+     CASE(kernel_attributes_reach_its_function, ANY_GPU),
+     CASE(node_keeps_its_cluster_when_it_moves, ANY_GPU))

@@ -217,8 +217,58 @@ static void batches_are_copied(void)
     EQUAL(read_int(to) * 10 + read_int(to + 1), 65);
 }
 
+static void driver_copies_rectangles(void)
+{
+    int *from = shared_ints(6), *middle = device_ints(4), *to = shared_ints(4);
+    for (int i = 0; i < 6; i++)
+        from[i] = i;
+    CUDA_MEMCPY2D flat = {};
+    flat.srcMemoryType = CU_MEMORYTYPE_HOST;
+    flat.srcHost = from;
+    flat.srcXInBytes = sizeof(int);
+    flat.srcPitch = 3 * sizeof(int);
+    flat.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+    flat.dstDevice = (CUdeviceptr)middle;
+    flat.dstPitch = flat.WidthInBytes = 2 * sizeof(int);
+    flat.Height = 2;
+    OK(cuMemcpy2DUnaligned(&flat));
+
+    cudaMemcpy3DBatchOp column = {};
+    column.src.type = column.dst.type = cudaMemcpyOperandTypePointer;
+    column.src.op.ptr.ptr = middle + 1;
+    column.src.op.ptr.rowLength = 2 * sizeof(int);
+    column.dst.op.ptr.ptr = to;
+    column.extent = {sizeof(int), 2, 1};
+    column.srcAccessOrder = cudaMemcpySrcAccessOrderStream;
+    OK(cudaMemcpy3DBatchAsync(1, &column, 0, new_stream(cudaStreamDefault)));
+    OK(cudaDeviceSynchronize());
+    TRUE(to[0] == 2 && to[1] == 5 && to[2] == 0);
+}
+
+static void pool_outlives_its_destruction(void)
+{
+    cudaMemPoolProps properties = {};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    cudaMemPool_t pool, of_pointer;
+    int *number;
+    OK(cudaMemPoolCreate(&pool, &properties));
+    OK(cudaDeviceSetMemPool(0, pool));
+    OK(cudaMallocAsync(&number, sizeof *number, 0));
+    OK(cuPointerGetAttribute(&of_pointer, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+                             (CUdeviceptr)number));
+    TRUE(of_pointer == pool);
+    EQUAL(used_in_default_pool(), 0);
+    OK(cudaMemPoolDestroy(pool));
+    OK(cudaMemset(number, 1, sizeof *number));
+    EQUAL(read_int(number), 0x01010101);
+    OK(cudaFreeAsync(number, 0));
+    OK(cudaDeviceSynchronize());
+}
+
 MAIN(CASE(boxes_are_copied_and_set, ANY_GPU), CASE(wide_memsets_respect_the_pitch, ANY_GPU),
      CASE(pageable_source_may_be_reused_at_once, ANY_GPU),
      CASE(device_work_does_not_block_the_host, ANY_GPU), CASE(bad_requests_are_refused, ANY_GPU),
      CASE(pointers_are_told_apart, ANY_GPU), CASE(variables_are_reached_by_symbol, ANY_GPU),
-     CASE(free_takes_effect_in_stream_order, ANY_GPU), CASE(batches_are_copied, ANY_GPU))
+     CASE(free_takes_effect_in_stream_order, ANY_GPU), CASE(batches_are_copied, ANY_GPU),
+     CASE(driver_copies_rectangles, ANY_GPU), CASE(pool_outlives_its_destruction, ANY_GPU))

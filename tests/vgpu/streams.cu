@@ -243,6 +243,36 @@ static void only_a_child_forked_early_can_use_cuda(void)
     callbacks_run_in_order();
 }
 
+static void whole_contexts_record_and_wait(void)
+{
+    int *number = new_number();
+    cudaStream_t first = new_stream(), second = new_stream();
+    cudaEvent_t event = new_event();
+    CUcontext context;
+    OK(cuCtxGetCurrent(&context));
+    int *gate = close_gate(first);
+    append<<<1, 1, 0, first>>>(number, 1);
+    OK(cuCtxRecordEvent(context, event));
+    OK(cuCtxWaitEvent(context, event));
+    append<<<1, 1, 0, second>>>(number, 2);
+    open_gate(gate);
+    OK(cudaStreamSynchronize(second));
+    EQUAL(*number, 12);
+}
+
+static void attributes_are_copied(void)
+{
+    cudaStream_t from = new_stream(), to = new_stream();
+    cudaStreamAttrValue value = {};
+    value.syncPolicy = cudaSyncPolicyYield;
+    OK(cudaStreamSetAttribute(from, cudaStreamAttributeSynchronizationPolicy, &value));
+    OK(cudaStreamGetAttribute(to, cudaStreamAttributeSynchronizationPolicy, &value));
+    TRUE(value.syncPolicy != cudaSyncPolicyYield);
+    OK(cudaStreamCopyAttributes(to, from));
+    OK(cudaStreamGetAttribute(to, cudaStreamAttributeSynchronizationPolicy, &value));
+    EQUAL(value.syncPolicy, cudaSyncPolicyYield);
+}
+
 MAIN(CASE(legacy_stream_orders_blocking_streams, ANY_GPU),
      CASE(stream_zero_is_the_one_compiled_for, ANY_GPU),
      CASE(threads_have_their_own_stream, ANY_GPU),
@@ -250,4 +280,5 @@ MAIN(CASE(legacy_stream_orders_blocking_streams, ANY_GPU),
      CASE(events_measure_time, ANY_GPU), CASE(callbacks_run_in_order, ANY_GPU),
      CASE(priorities_are_clamped, ANY_GPU), CASE(urgent_stream_overtakes, VIRTUAL_ONLY),
      CASE(stream_waits_for_a_word, ANY_GPU), CASE(threads_submit_together, ANY_GPU),
-     CASE(only_a_child_forked_early_can_use_cuda, ANY_GPU))
+     CASE(only_a_child_forked_early_can_use_cuda, ANY_GPU),
+     CASE(whole_contexts_record_and_wait, ANY_GPU), CASE(attributes_are_copied, ANY_GPU))

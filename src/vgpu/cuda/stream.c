@@ -111,11 +111,6 @@ static void note_pending(void *busy, struct task *earlier)
     *(bool *)busy |= task_is_pending(earlier);
 }
 
-void stream_order(CUstream stream, struct task *task)
-{
-    for_each_predecessor(stream, follow, task);
-}
-
 bool stream_is_idle(CUstream stream)
 {
     bool busy = task_is_pending(stream->context->gate);
@@ -136,7 +131,7 @@ CUresult stream_check_implicit_order(CUstream stream)
 
 void stream_append(CUstream stream, struct task *task)
 {
-    stream_order(stream, task);
+    for_each_predecessor(stream, follow, task);
     task_assign(&stream->last, task);
     task_submit(task);
 }

@@ -44,9 +44,6 @@ CUresult stream_get(CUstream *stream);
 /* Fails for the legacy stream if its next operation would have to wait for a capturing stream. */
 CUresult stream_check_implicit_order(CUstream stream);
 
-/* Makes `task` wait for all that the stream's next operation must. */
-void stream_order(CUstream stream, struct task *task);
-
 /* Submits the task as the stream's next operation. */
 void stream_append(CUstream stream, struct task *task);
 
