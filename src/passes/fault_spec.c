@@ -4,12 +4,12 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
+#include "base/quantity.h"
 
 const char *const fault_unit_names[UNIT_COUNT] = {
     "int",      "fp16",   "fp32",   "fp64",    "sfu",    "tensor", "load",
@@ -46,16 +46,6 @@ static bool read_integer(const char *text, uint64_t *number, struct error *error
     return (isxdigit((unsigned char)*digits) && !errno && end > digits &&
             !end[strspn(end, blanks)]) ||
            error_set(error, "expected a whole number of at most 64 bits, such as 12 or 0xff");
-}
-
-/* Returns what follows the number, or NULL. The user's program may have set a decimal comma. */
-static const char *read_real(const char *text, double *number)
-{
-    const locale_t c_locale = newlocale(LC_ALL_MASK, "C", NULL);
-    char *end = NULL;
-    *number = strtod_l(text, &end, c_locale);
-    freelocale(c_locale);
-    return end == text ? NULL : end + strspn(end, blanks);
 }
 
 /* A list such as "3,7-9" of numbers below `limit`, which is at most 64. */
@@ -133,7 +123,7 @@ static bool read_rate(struct fault *fault, char *value, struct error *error)
 {
     static const double least = 1e-18; /* what a 64-bit random number resolves */
     double rate = 0;
-    const char *rest = read_real(value, &rate);
+    const char *rest = quantity_real(value, &rate);
     if (rest && same(rest, "%")) {
         rate /= 100;
         rest++;
@@ -153,21 +143,7 @@ static bool read_count(struct fault *fault, char *value, struct error *error)
 
 static bool read_after(struct fault *fault, char *value, struct error *error)
 {
-    static const struct {
-        const char *name;
-        double nanoseconds;
-    } units[] = {{"ns", 1}, {"us", 1e3}, {"ms", 1e6},   {"s", 1e9},
-                 {"", 1e9}, {"m", 6e10}, {"min", 6e10}, {"h", 36e11}};
-    double amount = 0;
-    const char *rest = read_real(value, &amount);
-    for (size_t i = 0; rest && i < COUNT_OF(units); i++) {
-        const double nanoseconds = amount * units[i].nanoseconds;
-        if (same(rest, units[i].name) && nanoseconds >= 0 && nanoseconds < 1e18) {
-            fault->after_ns = (uint64_t)nanoseconds;
-            return true;
-        }
-    }
-    return error_set(error, "expected a time such as 250ms, 2s or 1min");
+    return quantity_duration(value, &fault->after_ns, error);
 }
 
 static bool read_pattern(struct fault *fault, char *value, struct error *error)
