@@ -21,6 +21,7 @@ struct command {
     int (*main)(char **operands);
 };
 
+extern const struct command campaign_command;
 extern const struct command map_command;
 extern const struct command run_command;
 

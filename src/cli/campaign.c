@@ -1,0 +1,146 @@
+/* `cushion campaign`: reads the options, runs the campaign and prints its result. */
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/macros.h"
+#include "base/quantity.h"
+#include "campaign/summary.h"
+#include "cli/command.h"
+
+enum {
+    DEFAULT_RUNS = 100,
+    RUN_LIMIT = 100000,
+    OWN_OPTIONS = 8,
+};
+
+/* The campaign's own come first. The rest reach every run through the environment. */
+static const enum option_id options[] = {
+    OPTION_CHART,
+    OPTION_COMPARE,
+    OPTION_INJECT,
+    OPTION_JOBS,
+    OPTION_JSON,
+    OPTION_RUNS,
+    OPTION_SEED,
+    OPTION_TIMEOUT,
+
+    OPTION_BAD_SM,
+    OPTION_FENCE,
+    OPTION_GPU,
+    OPTION_STATE_DIR,
+    OPTION_VIRTUAL,
+    OPTION_VIRTUAL_GPUS,
+    OPTION_VIRTUAL_SCHEDULER,
+};
+
+static bool read_timeout(double *seconds, struct error *error)
+{
+    const char *text = option_get(OPTION_TIMEOUT);
+    uint64_t nanoseconds = 0;
+    if (text && !quantity_duration(text, &nanoseconds, error))
+        return error_wrap(error, "--timeout: \"%s\"", text);
+    *seconds = (double)nanoseconds / 1e9;
+    return !text || nanoseconds > 0 || error_set(error, "--timeout: it must be more than 0");
+}
+
+static bool split_compared(struct compared *compared, char *names, struct error *error)
+{
+    for (const char *name; (name = strsep(&names, "\r\n"));) {
+        if (*name && compared->count == COMPARED_LIMIT)
+            return error_set(error, "--compare: more than %d files", COMPARED_LIMIT);
+        if (*name)
+            compared->paths[compared->count++] = name;
+    }
+    return true;
+}
+
+/* A mistake in the name should not show only after hours of runs. */
+static bool check_chart(const char *path, struct error *error)
+{
+    struct stat file;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    if (path[strlen(path) - 1] == '/' || (lstat(path, &file) == 0 && !S_ISREG(file.st_mode)))
+        return error_set(error, "--chart: %s is not a plain file", path);
+    return access(dirname(folder), W_OK | X_OK) == 0 ||
+           error_set(error, "--chart: cannot write %s: %s", path, strerror(errno));
+}
+
+static bool read_options(struct campaign *campaign, struct error *error)
+{
+    long runs = DEFAULT_RUNS;
+    long jobs = JOB_LIMIT;
+    long seed = 0;
+    const char *chart = option_get(OPTION_CHART);
+    campaign->is_virtual = option_get(OPTION_VIRTUAL) != NULL;
+    const bool valid = option_number(OPTION_RUNS, 1, RUN_LIMIT, &runs, error) &&
+                       option_number(OPTION_JOBS, 1, JOB_LIMIT, &jobs, error) &&
+                       option_number(OPTION_SEED, 0, LONG_MAX, &seed, error) &&
+                       read_timeout(&campaign->timeout, error) &&
+                       (!chart || check_chart(chart, error)) &&
+                       fault_space_parse(&campaign->space, option_get(OPTION_INJECT),
+                                         !campaign->is_virtual, error);
+    campaign->runs = (unsigned)runs;
+    campaign->jobs = (unsigned)jobs;
+    campaign->space.seed = (uint64_t)seed;
+    return valid;
+}
+
+static bool print_result(const struct campaign *campaign, struct error *error)
+{
+    const struct summary summary = {campaign, options + OWN_OPTIONS,
+                                    COUNT_OF(options) - OWN_OPTIONS};
+    const char *chart = option_get(OPTION_CHART);
+    const bool drawn = !chart || summary_save_chart(&summary, chart, error);
+    if (option_is_on(OPTION_JSON)) {
+        json_object *document = summary_json(&summary);
+        puts(json_text(document));
+        json_object_put(document);
+    } else {
+        summary_print(&summary, stdout);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return error_set(error, "cannot write the result: %s", strerror(errno));
+    return drawn;
+}
+
+static int campaign_main(char **operands)
+{
+    if (!operands[0]) {
+        log_message("no program to run; write: cushion campaign [OPTION...] -- PROGRAM "
+                    "[ARGUMENT...]");
+        return EXIT_ERROR;
+    }
+    struct error error = {"out of memory"};
+    struct campaign campaign = {.program = operands};
+    const char *compared = option_get(OPTION_COMPARE);
+    char *names = strdup(compared ? compared : "");
+    bool done = names && split_compared(&campaign.compared, names, &error) &&
+                read_options(&campaign, &error) && campaign_run(&campaign, &error);
+    if (campaign.records && (done || campaign.pool.interrupted))
+        done &= print_result(&campaign, &error);
+    campaign_free(&campaign);
+    free(names);
+    return done ? 0 : command_fail(EXIT_ERROR, &error);
+}
+
+const struct command campaign_command = {
+    .name = "campaign",
+    .summary = "Run a program under many injected faults and count what survives",
+    .usage = "[--] PROGRAM [ARGUMENT...]",
+    .details = "Each run is compared with one without faults: its stdout, its exit status and the "
+               "files of --compare. What --inject leaves open is drawn from --seed; without "
+               "--inject, each run meets one transient fault. The exit status is 0, or 2 after an "
+               "error or an interruption.",
+    .options = options,
+    .option_count = COUNT_OF(options),
+    .runs_program = true,
+    .error_status = EXIT_ERROR,
+    .main = campaign_main,
+};
