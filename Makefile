@@ -2,10 +2,13 @@
 
 PREFIX ?= /usr/local
 
-.PHONY: all test test-gpu bench lint format fuzz install clean
+.PHONY: all demo test test-gpu bench lint format fuzz install clean
 
 all:
 	@scripts/build.sh build
+
+demo: all
+	@build/demo/run
 
 test: all
 	@scripts/build.sh build-sanitize -DCUSHION_SANITIZE=ON

@@ -1,0 +1,11 @@
+# Its PTX is for the oldest GPU that CUDA 13 supports, so that it runs on any.
+cushion_cuda_program(image_filter SOURCES image_filter.cu landscape.c FLAGS -arch=sm_75 LIBRARIES m)
+
+find_library(STB_ARCHIVE libstb.a REQUIRED)
+add_executable(side_by_side side_by_side.c)
+target_link_libraries(side_by_side PRIVATE ${STB_ARCHIVE} m)
+set_target_properties(side_by_side PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+
+configure_file(demo.sh ${PROJECT_BINARY_DIR}/demo/run COPYONLY)
+add_custom_target(demo)
+add_dependencies(demo cushion cushion-preload vgpu image_filter side_by_side)
