@@ -280,6 +280,7 @@ static __global__ void heap(unsigned *out)
     for (unsigned i = 0; i < count; i++)
         out[thread_number()] += numbers[i];
     free(numbers);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot succeed
     out[thread_number()] += !malloc((size_t)1 << 40);
 }
 

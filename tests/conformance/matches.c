@@ -48,6 +48,7 @@ int main(int argc, char **argv)
     };
     if (argc > 1 && strcmp(argv[1], "real") == 0) {
         launcher = "";
+        /* Only the optimised build of behaviour has been seen to give these digests on a card. */
         cmocka_set_test_filter("*_matches");
     }
     return cmocka_run_group_tests(tests, NULL, NULL);
