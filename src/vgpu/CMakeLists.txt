@@ -58,8 +58,8 @@ vgpu_table(virtual_cudart errors.def shim/errors.awk -v "pattern=^cuda(Success|E
 set(products cublas/element.c cublas/product.c cublas/tile.c)
 set_source_files_properties(${products} PROPERTIES COMPILE_OPTIONS -O3)
 vgpu_upper_library(cublas cublas/gemm.c cublas/handle.c ${products})
-vgpu_table(virtual_cublas errors.def shim/errors.awk -v "pattern=^CUBLAS_STATUS_" ${headers}/cublas_api.h)
-target_link_libraries(virtual_cublas PRIVATE virtual_cudart)
-
 vgpu_upper_library(cublasLt cublas/lt.c ${products})
-target_link_libraries(virtual_cublasLt PRIVATE virtual_cudart)
+foreach(target virtual_cublas virtual_cublasLt)
+    vgpu_table(${target} errors.def shim/errors.awk -v "pattern=^CUBLAS_STATUS_" ${headers}/cublas_api.h)
+    target_link_libraries(${target} PRIVATE virtual_cudart)
+endforeach()

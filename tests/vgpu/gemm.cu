@@ -55,7 +55,7 @@ static struct matrix random_matrix(struct type type, int rows, int columns, int 
     int leading = (rows + 4 + below(8)) / 4 * 4;
     struct matrix matrix = {type, rows, columns, leading, leading * columns, batches, NULL, NULL};
     int count = matrix.stride * batches;
-    matrix.values = (int *)calloc(2 * count, sizeof(int));
+    matrix.values = shared_ints(2 * count);
     matrix.data = (char *)shared_ints(4 * count);
     for (int i = 0; i < count * type.parts; i++) {
         int value = matrix.values[i / type.parts * 2 + i % type.parts] = below(3) - 1;
@@ -343,6 +343,7 @@ static void handle_keeps_its_settings(void)
     EQUAL(cublasSetSmCountTarget(handle, -1), CUBLAS_STATUS_INVALID_VALUE);
     OK(cublasGetSmCountTarget(handle, &target));
     EQUAL(target, 14);
+    OK(strcmp(cublasLtGetStatusName(CUBLAS_STATUS_NOT_SUPPORTED), "CUBLAS_STATUS_NOT_SUPPORTED"));
 }
 
 MAIN(CASE(every_precision_and_form_is_exact, ANY_GPU), CASE(mixed_types_are_exact, ANY_GPU),

@@ -117,7 +117,8 @@ static void print_and_assert(void)
 static void call_what_is_missing(void)
 {
     cudaArray_t array;
-    cudaChannelFormatDesc format = {};
+    cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
+    EQUAL(format.x, 32);
     CUipcMemHandle handle;
     EQUAL(cudaMallocArray(&array, &format, 1), cudaErrorNotSupported);
     EQUAL(cudaGetLastError(), cudaErrorNotSupported);

@@ -75,25 +75,14 @@ cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value)
     return CUBLAS_STATUS_SUCCESS;
 }
 
-static const char *describe(cublasStatus_t status, bool in_words)
-{
-    switch (status) {
-#define ERROR(name, words)                                                                         \
-    case name:                                                                                     \
-        return in_words ? (words) : #name;
-#include "errors.def"
-    }
-    return "<unknown>";
-}
-
 const char *cublasGetStatusName(cublasStatus_t status)
 {
-    return describe(status, false);
+    return status_text(status, false);
 }
 
 const char *cublasGetStatusString(cublasStatus_t status)
 {
-    return describe(status, true);
+    return status_text(status, true);
 }
 
 /* A NULL `stream` stands for the synchronous form. A vector is a matrix of one row. */

@@ -172,6 +172,16 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle)
     return handle ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_INITIALIZED;
 }
 
+const char *cublasLtGetStatusName(cublasStatus_t status)
+{
+    return status_text(status, false);
+}
+
+const char *cublasLtGetStatusString(cublasStatus_t status)
+{
+    return status_text(status, true);
+}
+
 size_t cublasLtGetVersion(void)
 {
     return CUBLAS_VERSION;

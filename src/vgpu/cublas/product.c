@@ -19,6 +19,17 @@ int unsupported(const char *what)
     return CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
+const char *status_text(cublasStatus_t status, bool in_words)
+{
+    switch (status) {
+#define ERROR(name, words)                                                                         \
+    case name:                                                                                     \
+        return in_words ? (words) : #name;
+#include "errors.def"
+    }
+    return "<unknown>";
+}
+
 static void make_kernel(void)
 {
     if (tile_load_blas())

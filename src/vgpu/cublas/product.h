@@ -62,5 +62,8 @@ cublasStatus_t matrix_apply(struct matrix *matrix, cublasOperation_t operation);
 /* Checks the product and launches it as a kernel. */
 cublasStatus_t product_launch(struct product *product, cudaStream_t stream);
 
+/* The name of a status, or a description of it. */
+const char *status_text(cublasStatus_t status, bool in_words);
+
 /* Makes a context current, if none is. */
 cublasStatus_t start_runtime(void);

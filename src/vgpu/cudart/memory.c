@@ -38,6 +38,13 @@ cudaError_t cudaMalloc3D(struct cudaPitchedPtr *volume, struct cudaExtent extent
     return cudaMallocPitch(&volume->ptr, &volume->pitch, extent.width, rows);
 }
 
+/* Only arrays use it, but the fallback for unsupported calls cannot return a structure. */
+struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
+                                                   enum cudaChannelFormatKind kind)
+{
+    return (struct cudaChannelFormatDesc){x, y, z, w, kind};
+}
+
 static CUmemorytype memory_type(enum cudaMemcpyKind kind, enum cudaMemcpyKind also_on_device)
 {
     if (kind == cudaMemcpyDefault)
