@@ -47,7 +47,8 @@ void loaded_each_import(const struct dl_phdr_info *object, import_visitor *visit
 {
     const struct dynamic_section dynamic = read_dynamic(object);
     for (size_t table = 0; dynamic.symbols && table < COUNT_OF(dynamic.relocations); table++) {
-        for (size_t i = 0; i < dynamic.sizes[table] / sizeof(ElfW(Rela)); i++) {
+        for (size_t i = 0;
+             dynamic.relocations[table] && i < dynamic.sizes[table] / sizeof(ElfW(Rela)); i++) {
             const ElfW(Rela) *relocation = &dynamic.relocations[table][i];
             const ElfW(Sym) *symbol = &dynamic.symbols[ELF64_R_SYM(relocation->r_info)];
             if (symbol->st_shndx == SHN_UNDEF && symbol->st_name)
