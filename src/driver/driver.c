@@ -106,19 +106,30 @@ struct uuid_text driver_uuid_text(const CUuuid *uuid)
     return out;
 }
 
+CUstreamCaptureMode driver_relax_capture(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+void driver_restore_capture(CUstreamCaptureMode mode)
+{
+    cuda.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
 bool driver_enter(struct driver_visit *visit, CUcontext context, struct error *error)
 {
     if (!DRIVER_CALL(error, cuCtxPushCurrent_v2, context))
         return false;
-    visit->capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    cuda.cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    visit->capture_mode = driver_relax_capture();
     return true;
 }
 
 void driver_leave(struct driver_visit *visit)
 {
     CUcontext left;
-    cuda.cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    driver_restore_capture(visit->capture_mode);
     cuda.cuCtxPopCurrent_v2(&left);
 }
 

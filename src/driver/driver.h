@@ -51,6 +51,10 @@ struct uuid_text {
 };
 struct uuid_text driver_uuid_text(const CUuuid *uuid);
 
+/* Between these, the thread's calls do not spoil a stream capture that is under way. */
+CUstreamCaptureMode driver_relax_capture(void);
+void driver_restore_capture(CUstreamCaptureMode mode);
+
 /* Runs the calling thread in `context`, free of the limits of any stream capture under way, until
  * driver_leave. Cushion's own set-up happens inside such a visit. */
 struct driver_visit {

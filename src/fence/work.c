@@ -142,11 +142,9 @@ CUresult hop_end_blocking(const struct hop *hop, CUresult result, const struct m
     result = hop_end(hop, result);
     if (result != CUDA_SUCCESS || !(makes_host_wait(work->to) || makes_host_wait(work->from)))
         return result;
-    /* The wait must not spoil a capture that another thread has under way. */
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    const CUstreamCaptureMode mode = driver_relax_capture();
     result = cuda.cuStreamSynchronize(hop->stream);
-    cuda.cuThreadExchangeStreamCaptureMode(&mode);
+    driver_restore_capture(mode);
     return result;
 }
 

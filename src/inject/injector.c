@@ -85,7 +85,6 @@ static bool open_site(struct injection_site *site, struct error *error)
     struct injection_state *state = calloc(1, sizeof *state);
     if (!state)
         return error_set(error, "out of memory");
-    cuda.cuMemHostUnregister(mirror); /* in case the slot's last context left it registered */
     const bool opened = DRIVER_CALL(error, cuMemHostRegister_v2, mirror, sizeof *mirror,
                                     CU_MEMHOSTREGISTER_DEVICEMAP) &&
                         DRIVER_CALL(error, cuMemHostGetDevicePointer_v2,
@@ -119,6 +118,8 @@ struct injection_site *injector_site(struct error *error)
     }
     if (site->state_id && site->state_id == buffer_id(site->state))
         return site;
+    if (site->state_id) /* in case the reset left it registered */
+        cuda.cuMemHostUnregister(&ledger_own_entry()->mirrors[site - sites].counts);
     *site = (struct injection_site){.context = context};
     if (!is_chosen_gpu())
         return site;

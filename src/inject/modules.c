@@ -11,13 +11,13 @@ enum {
     IMAGE_FILE_LIMIT = 1 << 30
 };
 
-struct library {
-    CUlibrary handle;
+struct loaded {
+    CUlibrary library;    /* NULL for a module */
     unsigned long serial; /* a site has armed those up to its `libraries_armed` */
-    char *text;           /* the driver may keep pointing at it */
+    struct rewritten rewritten; /* the driver may keep pointing at the text */
 };
 
-static struct pointer_map libraries;
+static struct pointer_map all_loaded;
 static unsigned long last_serial;
 
 static bool find_architecture(CUdevice *device, unsigned *architecture, struct error *error)
@@ -51,46 +51,44 @@ static bool list_registers(CUlibrary library, CUdevice device, struct kernel_reg
 }
 
 /* A kernel that gained registers might no longer launch, so the pass is told what each had. */
-static enum pass_result rewrite_within_registers(const void *image, size_t size, CUdevice device,
-                                                 struct rewrite_options *options,
-                                                 struct image_ptx *rewritten, struct error *error)
+static enum pass_result rewrite_within_registers(const void *image, size_t size, CUdevice device, struct rewrite_options *options,
+                                                 CUlibrary *original, struct image_ptx *ptx, struct error *error)
 {
-    CUlibrary original;
-    if (!DRIVER_CALL(error, cuLibraryLoadData, &original, image, NULL, NULL, 0, NULL, NULL, 0))
-        return PASS_FAILED;
-    enum pass_result result = PASS_FAILED;
     unsigned *count = &options->injection.kernel_count;
-    if (DRIVER_CALL(error, cuLibraryGetKernelCount, count, original)) {
-        struct kernel_registers *list = calloc(*count + 1, sizeof *list);
-        options->injection.kernels = list;
-        if (list_registers(original, device, list, *count, error))
-            result = rewrite_module(image, size, options, rewritten, error);
-        free(list);
-    }
-    cuda.cuLibraryUnload(original);
+    if (!DRIVER_CALL(error, cuLibraryLoadData, original, image, NULL, NULL, 0, NULL, NULL, 0) ||
+        !DRIVER_CALL(error, cuLibraryGetKernelCount, count, *original))
+        return PASS_FAILED;
+    struct kernel_registers *list = calloc(*count + 1, sizeof *list);
+    options->injection.kernels = list;
+    const enum pass_result result = list_registers(*original, device, list, *count, error)
+                                        ? rewrite_module(image, size, options, ptx, error)
+                                        : PASS_FAILED;
+    free(list);
     return result;
 }
 
 static enum pass_result rewrite(const struct injector *injector, const void *image, size_t size,
-                                struct image_ptx *rewritten, struct error *error)
+                                struct rewritten *rewritten, struct error *error)
 {
     CUdevice device;
-    struct rewrite_options options = {
-        .injection = {.faults = &injector->faults, .real_card = injector->real_card}};
+    struct image_ptx ptx;
+    struct rewrite_options options = {.injection = {.faults = &injector->faults, .real_card = injector->real_card}};
     if (!find_architecture(&device, &options.architecture, error))
         return PASS_FAILED;
-    const enum pass_result result = rewrite_module(image, size, &options, rewritten, error);
-    if (result != PASS_CHANGED || !injector->real_card)
-        return result;
+    enum pass_result result = rewrite_module(image, size, &options, &ptx, error);
     /* Only now, because most modules have nothing to instrument and need not be loaded twice. */
-    free(rewritten->text);
-    return rewrite_within_registers(image, size, device, &options, rewritten, error);
+    if (result == PASS_CHANGED && injector->real_card) {
+        free(ptx.text);
+        result = rewrite_within_registers(image, size, device, &options, &rewritten->original, &ptx, error);
+    }
+    rewritten->text = result == PASS_CHANGED ? ptx.text : NULL;
+    return result;
 }
 
-CUresult inject_load_begin(const void *image, const char *path, char **text)
+CUresult inject_load_begin(const void *image, const char *path, struct rewritten *rewritten)
 {
     const struct injector *injector = injector_get();
-    *text = NULL;
+    *rewritten = (struct rewritten){0};
     if (!injector || !injector->in_kernels)
         return CUDA_SUCCESS;
     struct error error;
@@ -98,16 +96,16 @@ CUresult inject_load_begin(const void *image, const char *path, char **text)
     char *file = path ? file_read(path, IMAGE_FILE_LIMIT, &size, &error) : NULL;
     if (!image && !file)
         return CUDA_SUCCESS; /* the driver will say what is wrong */
-    struct image_ptx rewritten;
-    const enum pass_result result =
-        rewrite(injector, file ? file : image, size, &rewritten, &error);
+    CUstreamCaptureMode mode = driver_relax_capture();
+    const enum pass_result result = rewrite(injector, file ? file : image, size, rewritten, &error);
+    driver_restore_capture(mode);
     free(file);
+    if (result == PASS_CHANGED)
+        return CUDA_SUCCESS;
+    inject_release(rewritten);
     if (result == PASS_FAILED)
         return injector_refuse(&error);
-    if (result == PASS_CHANGED)
-        *text = rewritten.text;
-    else
-        ledger_own_entry()->passed_over = error;
+    ledger_own_entry()->passed_over = error;
     return CUDA_SUCCESS;
 }
 
@@ -146,11 +144,11 @@ struct arming {
 
 static bool arm_library(void *value, void *argument)
 {
-    const struct library *library = value;
+    const struct loaded *loaded = value;
     const struct arming *arming = argument;
     CUdeviceptr symbol;
-    return library->serial <= arming->site->libraries_armed ||
-           (DRIVER_CALL(arming->error, cuLibraryGetGlobal, &symbol, NULL, library->handle,
+    return !loaded->library || loaded->serial <= arming->site->libraries_armed ||
+           (DRIVER_CALL(arming->error, cuLibraryGetGlobal, &symbol, NULL, loaded->library,
                         INJECTION_SYMBOL) &&
             injector_write(symbol, &arming->site->state, sizeof(CUdeviceptr), arming->error));
 }
@@ -159,41 +157,48 @@ static bool arm_libraries(struct injection_site *site, void *unused, struct erro
 {
     (void)unused;
     if (site->libraries_armed != last_serial &&
-        !pointer_map_all(&libraries, arm_library, &(struct arming){site, error}))
+        !pointer_map_all(&all_loaded, arm_library, &(struct arming){site, error}))
         return false;
     site->libraries_armed = last_serial;
     return true;
 }
 
-CUresult inject_module_end(CUresult result, const CUmodule *module, char *text)
+static CUresult remember(CUresult result, const void *handle, CUlibrary library, struct rewritten *rewritten)
 {
-    free(text);
-    if (!text || result != CUDA_SUCCESS)
-        return result;
-    ledger_own_entry()->instrumented++;
-    return with_site(arm_module, *module);
-}
-
-CUresult inject_library_end(CUresult result, const CUlibrary *handle, char *text)
-{
-    if (!text || result != CUDA_SUCCESS) {
-        free(text);
+    if (result != CUDA_SUCCESS) {
+        inject_release(rewritten);
         return result;
     }
-    struct library *library = malloc(sizeof *library);
+    struct loaded *loaded = malloc(sizeof *loaded);
     injector_lock();
-    const bool added = library && pointer_map_add(&libraries, *handle, library);
+    struct loaded *dead = pointer_map_take(&all_loaded, handle); /* it ended with its context */
+    const bool added = loaded && pointer_map_add(&all_loaded, handle, loaded);
     if (added)
-        *library = (struct library){*handle, ++last_serial, text};
+        *loaded = (struct loaded){library, ++last_serial, *rewritten};
     injector_unlock();
+    if (dead)
+        inject_release(&dead->rewritten);
+    free(dead);
     if (added) {
         ledger_own_entry()->instrumented++;
         return CUDA_SUCCESS;
     }
-    cuda.cuLibraryUnload(*handle);
-    free(library);
-    free(text);
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    free(loaded);
+    return injector_refuse(&(struct error){"out of memory"});
+}
+
+CUresult inject_module_end(CUresult result, const CUmodule *module, struct rewritten *rewritten)
+{
+    if (!rewritten->text)
+        return result;
+    result = remember(result, result == CUDA_SUCCESS ? *module : NULL, NULL, rewritten);
+    return result == CUDA_SUCCESS ? with_site(arm_module, *module) : result;
+}
+
+CUresult inject_library_end(CUresult result, const CUlibrary *library, struct rewritten *rewritten)
+{
+    CUlibrary handle = result == CUDA_SUCCESS ? *library : NULL;
+    return rewritten->text ? remember(result, handle, handle, rewritten) : result;
 }
 
 CUresult inject_arm_libraries(void)
@@ -201,14 +206,22 @@ CUresult inject_arm_libraries(void)
     return injector_get() ? with_site(arm_libraries, NULL) : CUDA_SUCCESS;
 }
 
-char *inject_detach(const void *module_or_library)
+struct rewritten inject_detach(const void *module_or_library)
 {
     if (!injector_get())
-        return NULL;
+        return (struct rewritten){0};
     injector_lock();
-    struct library *library = pointer_map_take(&libraries, module_or_library);
+    struct loaded *loaded = pointer_map_take(&all_loaded, module_or_library);
     injector_unlock();
-    char *text = library ? library->text : NULL;
-    free(library);
-    return text;
+    const struct rewritten rewritten = loaded ? loaded->rewritten : (struct rewritten){0};
+    free(loaded);
+    return rewritten;
+}
+
+void inject_release(struct rewritten *rewritten)
+{
+    if (rewritten->original)
+        cuda.cuLibraryUnload(rewritten->original);
+    free(rewritten->text);
+    *rewritten = (struct rewritten){0};
 }

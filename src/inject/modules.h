@@ -3,14 +3,20 @@
 
 #include "inject/injector.h"
 
-/* `image` or `path` is what the program is loading. `*text` becomes the PTX to load in its place,
- * or NULL. After success, call the matching `end` with the driver's result; it takes the text. */
-CUresult inject_load_begin(const void *image, const char *path, char **text);
-CUresult inject_module_end(CUresult result, const CUmodule *module, char *text);
-CUresult inject_library_end(CUresult result, const CUlibrary *library, char *text);
+struct rewritten {
+    char *text;         /* the PTX to load in place of the program's image, or NULL */
+    CUlibrary original; /* unloading waits for the GPU and spoils a capture, so this waits too */
+};
+
+/* `image` or `path` is what the program is loading. After success, call the matching `end` with the
+ * driver's result; it takes over `rewritten`. */
+CUresult inject_load_begin(const void *image, const char *path, struct rewritten *rewritten);
+CUresult inject_module_end(CUresult result, const CUmodule *module, struct rewritten *rewritten);
+CUresult inject_library_end(CUresult result, const CUlibrary *library, struct rewritten *rewritten);
 
 /* Before kernels run in the current context. A library has its own globals in each one. */
 CUresult inject_arm_libraries(void);
 
-/* Before it is unloaded. Returns its rewritten text, if any, to be freed afterwards. */
-char *inject_detach(const void *module_or_library);
+/* Before and after a module or library is unloaded. */
+struct rewritten inject_detach(const void *module_or_library);
+void inject_release(struct rewritten *rewritten);

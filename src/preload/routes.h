@@ -4,8 +4,6 @@
  *   forward   an expression that makes the call, with the parameters as they then stand */
 #pragma once
 
-#include <stdlib.h>
-
 #include "fence/contexts.h"
 #include "fence/fence.h"
 #include "fence/graphs.h"
@@ -62,24 +60,22 @@ static inline void check_late_imports(void)
 
 /* Code */
 
-#define ROUTE_LOAD(name, forward, kind, image, path, instead, ...)                                 \
-    ({                                                                                             \
-        char *text;                                                                                \
-        imports_check();                                                                           \
-        cards_begin_doubt();                                                                       \
-        const CUresult loaded_ =                                                                   \
-            AND_THEN(inject_load_begin(image, path, &text),                                        \
-                     inject_##kind##_end(text ? cuda.instead : (forward), kind, text));            \
-        cards_end_doubt();                                                                         \
-        fence_after_stream_call(loaded_);                                                          \
+#define ROUTE_LOAD(name, forward, kind, image, path, instead, ...) \
+    ({ \
+        struct rewritten rewritten; \
+        imports_check(); \
+        cards_begin_doubt(); \
+        const CUresult loaded_ = AND_THEN(inject_load_begin(image, path, &rewritten), inject_##kind##_end(rewritten.text ? cuda.instead : (forward), kind, &rewritten)); \
+        cards_end_doubt(); \
+        fence_after_stream_call(loaded_); \
     })
-#define ROUTE_UNLOAD(name, forward, handle, ...)                                                   \
-    ({                                                                                             \
-        char *text_ = inject_detach(handle);                                                       \
-        code_forget(handle);                                                                       \
-        const CUresult unloaded_ = (forward);                                                      \
-        free(text_);                                                                               \
-        unloaded_;                                                                                 \
+#define ROUTE_UNLOAD(name, forward, handle, ...) \
+    ({ \
+        struct rewritten rewritten_ = inject_detach(handle); \
+        code_forget(handle); \
+        const CUresult unloaded_ = (forward); \
+        inject_release(&rewritten_); \
+        unloaded_; \
     })
 #define ROUTE_USE_LIBRARY(name, forward, ...) (code_will_use_library(library), forward)
 #define ROUTE_LIBRARY_VARIABLE(name, forward, ...)                                                 \

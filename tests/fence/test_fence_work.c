@@ -161,6 +161,7 @@ static void the_fence_changes_in_mid_run(void **state)
 static void a_failed_read_of_the_map_is_tried_again(void **state)
 {
     (void)state;
+    needs_virtual_gpu(); /* NVIDIA's driver does not survive having no descriptors */
     const char *command = "fence_cases fence_changes_while_the_map_is_unreadable";
     assert_contains(run_faulty(0, "7", "", command).err, "until the map can be read");
     run_faulty(1, "7", "--fence off", command);
