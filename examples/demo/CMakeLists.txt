@@ -1,5 +1,6 @@
 # Its PTX is for the oldest GPU that CUDA 13 supports, so that it runs on any.
 cushion_cuda_program(image_filter SOURCES image_filter.cu landscape.c FLAGS -arch=sm_75 LIBRARIES m)
+target_compile_options(image_filter PRIVATE $<$<COMPILE_LANGUAGE:C>:-fno-sanitize=all>)
 
 find_library(STB_ARCHIVE libstb.a REQUIRED)
 add_executable(side_by_side side_by_side.c)

@@ -164,6 +164,10 @@ static enum verdict judge_run(void *context, unsigned index, const struct observ
     enum run_outcome outcome = outcome_of(&campaign->golden, seen, &campaign->compared);
     if (!has_fired(campaign, seen, outcome)) {
         const char *difference = outcome_difference(&campaign->golden, seen, &campaign->compared);
+        if (seen->timed_out && !record->has_stalled) { /* a busy machine must not end it all */
+            record->has_stalled = true;
+            return TRIAL_AGAIN;
+        }
         if (seen->timed_out || seen->status == REFUSED) {
             error_set(error, "run %u: %s", index + 1,
                       seen->timed_out ? "it timed out before a fault fired; give a longer --timeout"
@@ -178,7 +182,10 @@ static enum verdict judge_run(void *context, unsigned index, const struct observ
         }
         outcome = OUTCOME_NOT_FIRED;
     }
-    *record = (struct run_record){true, record->attempt, outcome, seen->status, seen->injected};
+    record->is_done = true;
+    record->outcome = outcome;
+    record->status = seen->status;
+    record->injected = seen->injected;
     campaign->total.counts[outcome]++;
     campaign->by_unit[draw.unit].counts[outcome]++;
     snprintf(campaign->progress_note, sizeof campaign->progress_note, ", %u silently wrong",

@@ -8,6 +8,7 @@
 
 struct run_record {
     bool is_done;
+    bool has_stalled; /* it timed out once before any fault fired */
     unsigned attempt;
     enum run_outcome outcome;
     int status;

@@ -29,7 +29,7 @@ void pool_open(struct pool *pool, unsigned jobs, bool one_core_each)
                 pool->cores[pool->core_count++] = core;
     pool->jobs = pool->core_count == 0 ? 1 : jobs < pool->core_count ? jobs : pool->core_count;
 
-    static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int stops[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
     sigemptyset(&pool->awaited);
     for (size_t i = 0; i < COUNT_OF(stops); i++) {
         struct sigaction action;

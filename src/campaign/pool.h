@@ -37,8 +37,8 @@ struct batch {
                           struct error *error);
 };
 
-/* From here on SIGINT, SIGTERM and SIGHUP only interrupt batches. With `one_core_each`, every run
- * keeps to one core, and there are no more jobs than cores. */
+/* From here on SIGINT, SIGQUIT, SIGTERM and SIGHUP only interrupt batches. With `one_core_each`,
+ * every run keeps to one core, and there are no more jobs than cores. */
 void pool_open(struct pool *pool, unsigned jobs, bool one_core_each);
 
 /* No trial is left running when it returns. An interruption is a failure. */

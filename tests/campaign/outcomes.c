@@ -45,6 +45,26 @@ static void a_deadlock_is_a_hang(void **state)
     assert_int_equal(runs_that_were("hung"), 1);
 }
 
+static void a_kernel_that_outlasts_the_time_out_is_a_hang(void **state)
+{
+    (void)state;
+    campaign("--runs 1 --timeout 3s --inject unit=global,bit=3,sm=any campaign_victim wait");
+    assert_int_equal(runs_that_were("hung"), 1);
+    assert_string_equal(json_at("result.json", "/results/0/exit_status"), "137");
+}
+
+static void a_stall_before_any_fault_is_no_hang(void **state)
+{
+    (void)state;
+#define STALLS(when)                                                                               \
+    "--runs 1 --timeout 3s " HIGH_BIT "sh -c 'echo >>count; [ $(wc -l <count) " when               \
+    " ] && sleep 600; campaign_victim'"
+    campaign(STALLS("= 4"));
+    assert_int_equal(runs_that_were("silently_wrong"), 1);
+    assert_contains(run_expecting(2, "rm count; " CAMPAIGN STALLS("-ge 4")).err,
+                    "before a fault fired");
+}
+
 static void a_run_that_times_out_is_killed_with_its_children(void **state)
 {
     (void)state;
@@ -116,6 +136,8 @@ int main(void)
         SCRATCH_TEST(a_success_where_failure_is_right_is_silently_wrong),
         SCRATCH_TEST(signals_and_cuda_faults_are_crashes),
         SCRATCH_TEST(a_deadlock_is_a_hang),
+        SCRATCH_TEST(a_kernel_that_outlasts_the_time_out_is_a_hang),
+        SCRATCH_TEST(a_stall_before_any_fault_is_no_hang),
         SCRATCH_TEST(a_run_that_times_out_is_killed_with_its_children),
         SCRATCH_TEST(named_files_are_part_of_the_result),
         SCRATCH_TEST(a_fenced_fault_never_fires),
