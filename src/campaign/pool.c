@@ -98,8 +98,9 @@ static bool attend(struct crew *crew, struct job *job, struct error *error)
             return verdict == TRIAL_AGAIN && start_job(crew, job, job->index, error);
         crew->done++;
     }
-    return job->pid || crew->started == batch->count ||
-           start_job(crew, job, crew->started++, error);
+    if (job->pid || crew->started == batch->count)
+        return true;
+    return start_job(crew, job, crew->started++, error);
 }
 
 static bool work(struct crew *crew, struct progress *progress, struct error *error)

@@ -50,8 +50,8 @@ static void bash_reads_back_any_word(void **state)
     static const char alphabet[] = "a1 '\"\\$`!*~#;=-\n\xff\x01";
     unsigned short seed[3] = {1, 2, 3};
     char expected[2048] = "";
-    FILE *script = fopen("words", "w");
-    assert_non_null(script);
+    char command[8192] = "";
+    FILE *script = fmemopen(command, sizeof command, "w");
     fputs("printf '[%s]'", script);
     for (size_t i = 0, used = 0; i < 200; i++) {
         char word[6] = "";
@@ -62,7 +62,7 @@ static void bash_reads_back_any_word(void **state)
         used += (size_t)snprintf(expected + used, sizeof expected - used, "[%s]", word);
     }
     fclose(script);
-    assert_string_equal(run_expecting(0, "bash words").out, expected);
+    assert_string_equal(run_expecting(0, "%s", command).out, expected);
 }
 
 static void a_chart_holds_only_what_xml_allows(void **state)
