@@ -5,6 +5,7 @@
  * a grid that fits at once goes in plain order. Later blocks go to any SM that has room. */
 #include <stdlib.h>
 
+#include "base/placement_rule.h"
 #include "vgpu/engine/device.h"
 
 /* The SMs that could take a grid's next block. */
@@ -101,7 +102,8 @@ static void seat_first_wave(struct grid *grid, struct vacancies *vacancies, uint
 {
     struct cluster *cluster = NULL;
     while (grid->started < end) {
-        bool in_order = end == grid->block_count && end - grid->started <= vacancies->count;
+        bool in_order =
+            fermi_round_is_in_order(grid->started, grid->block_count, end, vacancies->count);
         for (unsigned parity = 0; parity < (in_order ? 1U : 2U); parity++) {
             for (unsigned i = 0; i < vacancies->count && grid->started < end; i++) {
                 if (vacancies->at[i].blocks && (in_order || vacancies->at[i].sm % 2 == parity))
