@@ -108,7 +108,10 @@ static bool show(const struct selection *selection, struct error *error)
 
 static bool add(const struct selection *selection, const struct smset *sms, struct error *error)
 {
-    const struct fault_origin origin = {"cushion map add", option_get(OPTION_REASON)};
+    struct fault_origin origin = {.by = "cushion map add", .reason = option_get(OPTION_REASON)};
+    const char *units = option_get(OPTION_UNIT);
+    if (units && !units_parse(&origin.units, units, error))
+        return error_wrap(error, "--unit");
     return fault_map_add(selection->state.text, &selection->cards[0], sms, &origin, error);
 }
 
@@ -141,6 +144,8 @@ static bool edit(char **operands, struct selection *selection, struct error *err
                                                                     : NULL;
     if (!apply)
         return error_set(error, "unknown action \"%s\"; write add or remove", operands[0]);
+    if (apply == take_out && option_get(OPTION_UNIT) != command_inherited(OPTION_UNIT))
+        return error_set(error, "--unit goes with add; remove deletes every record of an SM");
     struct smset sms = {0};
     for (char **list = operands + 1; *list; list++)
         if (!smset_parse(&sms, *list, error))
@@ -167,13 +172,8 @@ static int map_main(char **operands)
 }
 
 static const enum option_id options[] = {
-    OPTION_GPU,
-    OPTION_JSON,
-    OPTION_REASON,
-    OPTION_STATE_DIR,
-    OPTION_VIRTUAL,
-    OPTION_VIRTUAL_GPUS,
-    OPTION_VIRTUAL_SCHEDULER,
+    OPTION_GPU,  OPTION_JSON,    OPTION_REASON,       OPTION_STATE_DIR,
+    OPTION_UNIT, OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
 };
 
 const struct command map_command = {

@@ -47,6 +47,9 @@ static void print_record(const json_object *record)
         fputs(*text ? "  " : "", stdout);
         user_text_print(text, stdout);
     }
+    const unit_set units = fault_record_units(record);
+    if (units != UNITS_UNKNOWN)
+        printf("  [%s]", units_format(units).text);
     putchar('\n');
 }
 

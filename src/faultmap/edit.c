@@ -102,16 +102,24 @@ static json_object *records_except(const struct fault_map *map, const struct sms
     return kept;
 }
 
-static struct smset recorded_with(const struct fault_map *map, const char *by, const char *reason)
+static json_object *find_record(const json_object *faults, unsigned sm, const char *by,
+                                const char *reason)
 {
-    struct smset sms = {0};
-    for (size_t i = 0; map->faults && i < json_object_array_length(map->faults); i++) {
-        const json_object *record = json_object_array_get_idx(map->faults, i);
-        if (strcmp(fault_record_text(record, "by"), by) == 0 &&
+    for (size_t i = 0; i < json_object_array_length(faults); i++) {
+        json_object *record = json_object_array_get_idx(faults, i);
+        if (fault_record_sm(record) == sm && strcmp(fault_record_text(record, "by"), by) == 0 &&
             strcmp(fault_record_text(record, "reason"), reason) == 0)
-            smset_add(&sms, fault_record_sm(record));
+            return record;
     }
-    return sms;
+    return NULL;
+}
+
+static void set_units(json_object *record, unit_set units)
+{
+    if (units == UNITS_UNKNOWN)
+        json_object_object_del(record, "units");
+    else
+        json_object_object_add(record, "units", units_to_json(units));
 }
 
 static json_object *new_record(unsigned sm, const char *by, json_object *reason)
@@ -128,19 +136,28 @@ static json_object *new_record(unsigned sm, const char *by, json_object *reason)
     return record;
 }
 
-static bool add_records(struct edit *edit, const struct smset *sms, const char *by,
-                        json_object *reason, struct error *error)
+static bool add_records(struct edit *edit, const struct smset *sms,
+                        const struct fault_origin *origin, json_object *reason, struct error *error)
 {
-    const struct fault_map *map = &edit->all.maps[0];
-    const struct smset known = recorded_with(map, by, json_object_get_string(reason));
-    const struct smset fresh = smset_difference(sms, &known);
-    if (smset_is_empty(&fresh))
-        return true;
-    json_object *faults = records_except(map, &(struct smset){0});
-    for (unsigned sm = 0; sm < SM_LIMIT; sm++)
-        if (smset_has(&fresh, sm))
-            json_object_array_add(faults, new_record(sm, by, reason));
-    return save(edit, faults, error);
+    const unit_set units = origin->units ? origin->units : UNITS_UNKNOWN;
+    json_object *faults = records_except(&edit->all.maps[0], &(struct smset){0});
+    bool changed = false;
+    for (unsigned sm = 0; sm < SM_LIMIT; sm++) {
+        if (!smset_has(sms, sm))
+            continue;
+        json_object *record = find_record(faults, sm, origin->by, json_object_get_string(reason));
+        const unit_set before = record ? fault_record_units(record) : 0;
+        if ((before | units) == before)
+            continue;
+        if (!record)
+            json_object_array_add(faults, record = new_record(sm, origin->by, reason));
+        set_units(record, before | units);
+        changed = true;
+    }
+    if (changed)
+        return save(edit, faults, error);
+    json_object_put(faults);
+    return true;
 }
 
 bool fault_map_add(const char *state, const struct gpu *card, const struct smset *sms,
@@ -155,7 +172,7 @@ bool fault_map_add(const char *state, const struct gpu *card, const struct smset
     json_object *reason = user_text_json(origin->reason ? origin->reason : "");
     const bool added = fault_map_check_exist(sms, &edit.card, error) &&
                        fault_map_check_some_left(&bad, &edit.card, error) &&
-                       add_records(&edit, sms, origin->by, reason, error);
+                       add_records(&edit, sms, origin, reason, error);
     json_object_put(reason);
     end(&edit);
     return added;

@@ -10,10 +10,11 @@ enum {
 struct fault_origin {
     const char *by;     /* the command that found or was told of the fault */
     const char *reason; /* the evidence in words, or NULL */
+    unit_set units;     /* where the fault lies; empty if that is unknown */
 };
 
-/* Adds a record for each SM, unless it has one with the same origin. It refuses SMs that do not
- * exist, and to leave none. */
+/* Adds a record for each SM, or adds the units to its record with the same `by` and `reason`. It
+ * refuses SMs that do not exist, and to leave none. */
 bool fault_map_add(const char *state, const struct gpu *card, const struct smset *sms,
                    const struct fault_origin *origin, struct error *error);
 

@@ -4,6 +4,7 @@
 #include "base/paths.h"
 #include "base/smset.h"
 #include "driver/gpu.h"
+#include "faultmap/units.h"
 
 /* Where a run learns of bad SMs: the state folder's maps, the system's maps, and --bad-sm (on the
  * GPU that --gpu names, or else on every GPU). Once filled in, any thread may use it. */
@@ -21,6 +22,11 @@ bool fault_sources_init(struct fault_sources *sources, const struct gpu_list *li
  * Under MIG it answers for the physical card, whose SM count is not known. */
 bool fault_sources_read(const struct fault_sources *sources, const struct gpu *gpu,
                         struct smset *bad, struct error *error);
+
+/* Those of them whose fault may reach one of `units`. A fault in the registers reaches every unit,
+ * and so does one whose units are unknown, as those of --bad-sm are. */
+bool fault_sources_read_reaching(const struct fault_sources *sources, const struct gpu *gpu,
+                                 unit_set units, struct smset *bad, struct error *error);
 
 /* A number that changes whenever one of this GPU's maps does. It costs two stat calls. */
 uint64_t fault_sources_stamp(const struct fault_sources *sources, const struct gpu *gpu);

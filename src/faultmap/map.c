@@ -27,6 +27,11 @@ unsigned fault_record_sm(const json_object *record)
     return sm ? (unsigned)json_object_get_int(sm) : SM_LIMIT;
 }
 
+unit_set fault_record_units(const json_object *record)
+{
+    return units_from_json(json_member(record, "units", json_type_array));
+}
+
 const char *fault_record_text(const json_object *record, const char *key)
 {
     json_object *text = json_member(record, key, json_type_string);
@@ -146,4 +151,16 @@ void fault_maps_free(struct fault_maps *all)
 {
     while (all->count > 0)
         fault_map_free(&all->maps[--all->count]);
+}
+
+unit_set fault_maps_units(const struct fault_maps *all, unsigned sm)
+{
+    unit_set units = 0;
+    for (const struct fault_map *map = all->maps; map < all->maps + all->count; map++)
+        for (size_t i = 0; map->faults && i < json_object_array_length(map->faults); i++) {
+            const json_object *record = json_object_array_get_idx(map->faults, i);
+            if (fault_record_sm(record) == sm)
+                units |= fault_record_units(record);
+        }
+    return units;
 }

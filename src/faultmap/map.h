@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/paths.h"
 #include "driver/gpu.h"
+#include "faultmap/units.h"
 
 enum {
     FAULT_MAP_VERSION = 1
@@ -31,6 +32,8 @@ void fault_map_free(struct fault_map *map);
 /* The SM of one record of a loaded map. */
 unsigned fault_record_sm(const json_object *record);
 
+unit_set fault_record_units(const json_object *record);
+
 /* A text member of a record, or "". */
 const char *fault_record_text(const json_object *record, const char *key);
 
@@ -52,3 +55,6 @@ struct fault_maps {
 bool fault_maps_load(struct fault_maps *all, const char *state, const char *uuid,
                      struct error *error);
 void fault_maps_free(struct fault_maps *all);
+
+/* The union over every record of the SM; empty if it has none. */
+unit_set fault_maps_units(const struct fault_maps *all, unsigned sm);

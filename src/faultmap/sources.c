@@ -33,7 +33,7 @@ bool fault_sources_init(struct fault_sources *sources, const struct gpu_list *li
     return path_of_state(&sources->state, error) && read_choice(sources, list, error);
 }
 
-static bool read_maps(const char *state, const struct gpu *card, struct smset *bad,
+static bool read_maps(const char *state, const struct gpu *card, unit_set units, struct smset *bad,
                       struct error *error)
 {
     struct fault_maps all;
@@ -43,7 +43,11 @@ static bool read_maps(const char *state, const struct gpu *card, struct smset *b
     for (unsigned i = 0; valid && i < all.count; i++)
         valid = fault_map_check_exist(&all.maps[i].bad_sms, card, error) ||
                 error_wrap(error, "%s", all.maps[i].path.text);
-    *bad = all.bad_sms;
+    *bad = (struct smset){0};
+    for (unsigned sm = 0; sm < SM_LIMIT; sm++)
+        if (smset_has(&all.bad_sms, sm) &&
+            (fault_maps_units(&all, sm) & (units | UNIT_BIT(SM_REGISTER))))
+            smset_add(bad, sm);
     fault_maps_free(&all);
     return valid;
 }
@@ -51,9 +55,15 @@ static bool read_maps(const char *state, const struct gpu *card, struct smset *b
 bool fault_sources_read(const struct fault_sources *sources, const struct gpu *gpu,
                         struct smset *bad, struct error *error)
 {
+    return fault_sources_read_reaching(sources, gpu, UNITS_ALL, bad, error);
+}
+
+bool fault_sources_read_reaching(const struct fault_sources *sources, const struct gpu *gpu,
+                                 unit_set units, struct smset *bad, struct error *error)
+{
     const struct gpu card = fault_map_card(gpu);
     struct smset recorded;
-    if (!read_maps(sources->state.text, &card, &recorded, error))
+    if (!read_maps(sources->state.text, &card, units, &recorded, error))
         return false;
     if (!sources->only_on[0] || strcmp(sources->only_on, card.uuid) == 0) {
         if (!fault_map_check_exist(&sources->for_this_run, &card, error))

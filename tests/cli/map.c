@@ -45,12 +45,24 @@ static void mistakes_are_named_and_change_nothing(void **state)
         {"add 2 --gpu ''", "empty"},
         {"add 2 --virtual-gpus 2", "name one with --gpu"},
         {"add 2 --reason $(printf %5000d 0 | tr ' ' x)", "longer than"},
+        {"add 2 --unit fp32,fp31", "unknown unit \"fp31\"; the units are int,"},
+        {"add 2 --unit ,", "no unit"},
+        {"remove 1 --unit int", "--unit goes with add"},
         {"add 2 --bad-sm 3", "unrecognized option"},
         {"> /dev/full", "cannot print"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(run_expecting(2, MAP "%s", cases[i][0]).err, cases[i][1]);
     run_expecting(0, "cmp before " FILE_NAME);
+}
+
+static void units_add_up_and_unknown_stays_unknown(void **state)
+{
+    (void)state;
+    assert_contains(run_expecting(0, MAP "add 3 --unit ' Tensor, FP32'").out, "  [fp32,tensor]\n");
+    run_expecting(0, MAP "add 3 --unit int --unit fp32");
+    assert_string_equal(shown("", "/gpus/0/faults/0/units"), "[\"int\",\"fp32\",\"tensor\"]");
+    run_expecting(0, MAP "add 3 && " MAP "add 3 --unit sfu && ! grep units " FILE_NAME);
 }
 
 static void each_gpu_has_its_own_map_whatever_its_index(void **state)
@@ -195,6 +207,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_card_is_drawn_with_its_records),
         SCRATCH_TEST(mistakes_are_named_and_change_nothing),
+        SCRATCH_TEST(units_add_up_and_unknown_stays_unknown),
         SCRATCH_TEST(each_gpu_has_its_own_map_whatever_its_index),
         SCRATCH_TEST(a_stored_map_is_reached_by_uuid_with_no_gpu),
         SCRATCH_TEST(unknown_members_survive_an_edit),

@@ -24,7 +24,7 @@ static bool add(const char *list, const char *reason)
 {
     struct smset sms = {0};
     return smset_parse(&sms, list, &error) &&
-           fault_map_add("state", card, &sms, &(struct fault_origin){"test", reason}, &error);
+           fault_map_add("state", card, &sms, &(struct fault_origin){"test", reason, 0}, &error);
 }
 
 /* What a run would avoid, or the error. */
@@ -62,6 +62,34 @@ static void random_edits_agree_with_a_set(void **state)
         assert_string_equal(bad_sms(&two, 0), smset_format(&expected).text);
     }
     assert_string_equal(bad_sms(&two, 1), "");
+}
+
+static void faults_reach_only_their_units(void **state)
+{
+    (void)state;
+    static const struct {
+        unsigned sm;
+        struct fault_origin origin;
+    } records[] = {
+        {1, {"test", "a", UNIT_BIT(SM_FP32)}}, {2, {"test", "a", UNIT_BIT(SM_FP32)}},
+        {2, {"test", "b", UNIT_BIT(SM_INT)}},  {3, {"test", "a", 0}},
+        {3, {"test", "b", UNIT_BIT(SM_FP32)}}, {4, {"test", "a", UNIT_BIT(SM_REGISTER)}},
+        {5, {"test", "a", UNIT_BIT(SM_SFU)}},
+    };
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        struct smset sm = {0};
+        smset_add(&sm, records[i].sm);
+        assert_true(fault_map_add("state", card, &sm, &records[i].origin, &error));
+    }
+    run_expecting(0, "sed -i s/sfu/future/ " MAP);
+    struct fault_sources sources;
+    struct smset bad;
+    assert_true(fault_sources_init(&sources, &two, &error));
+    smset_add(&sources.for_this_run, 9);
+    assert_true(fault_sources_read_reaching(&sources, card, UNIT_BIT(SM_INT) | UNIT_BIT(SM_BRANCH),
+                                            &bad, &error));
+    assert_string_equal(smset_format(&bad).text, "2-5,9");
+    assert_string_equal(bad_sms(&two, 0), "1-5");
 }
 
 static void new_evidence_is_added_and_repeats_are_not(void **state)
@@ -180,6 +208,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(random_edits_agree_with_a_set),
+        SCRATCH_TEST(faults_reach_only_their_units),
         SCRATCH_TEST(new_evidence_is_added_and_repeats_are_not),
         SCRATCH_TEST(the_stamp_changes_with_every_edit),
         SCRATCH_TEST(sms_for_one_run_follow_the_chosen_gpu),

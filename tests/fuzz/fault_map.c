@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const bool readable = load(&before);
     const struct smset added = smset_first(1);
     if (fault_map_add(state, &(struct gpu){UUID, UUID, "card", 0}, &added,
-                      &(struct fault_origin){"fuzz", NULL}, &error)) {
+                      &(struct fault_origin){"fuzz", NULL, UNIT_BIT(SM_FP32)}, &error)) {
         struct smset after;
         const struct smset expected = smset_union(&before, &added);
         assert(readable && load(&after) && smset_equal(&after, &expected));
