@@ -1,0 +1,7 @@
+#include "check/verdict.h"
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {"healthy", "faulty", "incomplete"};
+    return names[verdict];
+}
