@@ -1,0 +1,74 @@
+/* The papers' workloads at their small sizes. */
+#include "support/gpu.h"
+
+#include <stdio.h>
+
+/* Every workload stores to global memory. */
+#define FAULT "--inject sm=7,unit=global,bit=22 --bad-sm 7"
+
+static const char *const workloads[] = {"matmul",      "histogram", "transpose",
+                                        "convolution", "walsh",     "scale"};
+
+static void assert_each(const char *output, const char *verdict)
+{
+    for (size_t i = 0; i < COUNT_OF(workloads); i++) {
+        char line[64];
+        snprintf(line, sizeof line, "%s: %s", workloads[i], verdict);
+        assert_contains(output, line);
+    }
+}
+
+static void a_healthy_gpu_agrees_with_the_cpu(void **state)
+{
+    (void)state;
+    assert_each(run_expecting(0, "cushion run %s -- papers --small --seed 5", gpu_options).out,
+                "right");
+}
+
+static void an_injected_fault_spoils_each_result(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    assert_each(run_expecting(1, "cushion run --virtual " FAULT " --fence off papers --small").out,
+                "WRONG");
+}
+
+static void the_fence_keeps_each_result_right(void **state)
+{
+    (void)state;
+    assert_each(run_expecting(0, "cushion run %s " FAULT " papers --small", gpu_options).out,
+                "right");
+}
+
+static void digests_follow_the_result(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    run_expecting(0,
+                  "ask() { echo $1 scale | cushion run --virtual $2 papers --small --serve $3; }\n"
+                  "cpu=$(ask cpu | cut -d' ' -f1) && [ -n \"$cpu\" ] &&\n"
+                  "[ $(ask digest) = $cpu ] && [ $(ask digest '' --seed=1) != $cpu ] &&\n"
+                  "[ $(ask digest '" FAULT " --fence off') != $cpu ]");
+}
+
+static void bad_arguments_are_named(void **state)
+{
+    (void)state;
+    assert_contains(run_expecting(2, "cushion run %s papers sort", gpu_options).err,
+                    "'sort' is not a workload");
+    assert_contains(run_expecting(2, "cushion run %s papers --seed=-1", gpu_options).err,
+                    "'-1' is not a seed");
+}
+
+int main(int argc, char **argv)
+{
+    choose_gpu(argc, argv);
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(a_healthy_gpu_agrees_with_the_cpu),
+        SCRATCH_TEST(an_injected_fault_spoils_each_result),
+        SCRATCH_TEST(the_fence_keeps_each_result_right),
+        SCRATCH_TEST(digests_follow_the_result),
+        SCRATCH_TEST(bad_arguments_are_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
