@@ -38,7 +38,7 @@ static bool check_faults(const struct gpu_list *gpus, struct error *error)
     struct fault_list list = {0};
     if (text && (!faults_parse(&list, text, error) ||
                  (!option_get(OPTION_VIRTUAL) && !faults_suit_real_card(&list, error))))
-        return error_wrap(error, "--inject");
+        return false;
     unsigned most = 0;
     for (unsigned i = 0; i < gpus->count; i++)
         most = gpus->gpus[i].sm_count > most ? gpus->gpus[i].sm_count : most;

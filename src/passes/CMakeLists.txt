@@ -11,3 +11,4 @@ add_custom_command(
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(passes STATIC ${sources} ${digest})
 target_link_libraries(passes PUBLIC ptx)
+target_link_libraries(passes PRIVATE -l:libsupc++.a) # for its demangler

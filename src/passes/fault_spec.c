@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +17,7 @@ const char *const fault_unit_names[UNIT_COUNT] = {
 
 enum {
     MAX_SPEC_TEXT = 64 << 10,
+    MAX_COUNT = 1000000, /* each takes a trip to host memory */
     WARP_SIZE = 32
 };
 static const char blanks[] = " \t\r";
@@ -43,8 +43,9 @@ static bool read_integer(const char *text, uint64_t *number, struct error *error
     char *end = NULL;
     errno = 0;
     *number = strtoull(digits, &end, base);
-    return (isxdigit((unsigned char)*digits) && !errno && end > digits &&
-            !end[strspn(end, blanks)]) ||
+    /* strtoull would also take a sign, or a second prefix. */
+    const char *const digits_end = digits + strspn(digits, "0123456789abcdefABCDEF");
+    return (!errno && end > digits && end == digits_end && !end[strspn(end, blanks)]) ||
            error_set(error, "expected a whole number of at most 64 bits, such as 12 or 0xff");
 }
 
@@ -92,7 +93,7 @@ static bool read_lane(struct fault *fault, char *value, struct error *error)
 
 static bool read_kernel(struct fault *fault, char *value, struct error *error)
 {
-    return snprintf(fault->kernel, sizeof fault->kernel, "%s", value) < FAULT_KERNEL_SIZE ||
+    return snprintf(fault->kernel, sizeof fault->kernel, "%s", value) < KERNEL_NAME_SIZE ||
            error_set(error, "the name is too long; shorten it with *");
 }
 
@@ -137,8 +138,9 @@ static bool read_rate(struct fault *fault, char *value, struct error *error)
 static bool read_count(struct fault *fault, char *value, struct error *error)
 {
     return (read_integer(value, &fault->count, error) && fault->count > 0 &&
-            fault->count <= INT32_MAX) ||
-           error_set(error, "expected a number of faults from 1 to %d", INT32_MAX);
+            fault->count <= MAX_COUNT) ||
+           error_set(error,
+                     "expected a number of faults from 1 to %d; for more, give rate=", MAX_COUNT);
 }
 
 static bool read_after(struct fault *fault, char *value, struct error *error)
@@ -336,31 +338,7 @@ bool fault_is_on_every_sm(const struct fault *fault)
     return smset_count(&fault->sms) == SM_LIMIT;
 }
 
-static bool matches(const char *pattern, const char *name)
-{
-    return fnmatch(pattern, name, FNM_CASEFOLD) == 0;
-}
-
 bool fault_selects_kernel(const struct fault *fault, const char *kernel)
 {
-    if (!fault->kernel[0] || matches(fault->kernel, kernel))
-        return true;
-    if (strncmp(kernel, "_Z", 2) != 0)
-        return false;
-    /* A mangled name spells each identifier as its length and then its letters. */
-    const char *colon = strrchr(fault->kernel, ':');
-    const char *wanted = colon ? colon + 1 : fault->kernel;
-    for (const char *at = kernel; (at = strpbrk(at, "123456789"));) {
-        char *letters = NULL;
-        const size_t claimed = strtoul(at, &letters, 10);
-        /* The digits of a template argument, Li16E, or of a back-reference, S1_, are no length. */
-        const bool is_length = !(at[-2] == 'L' && *letters == 'E') && at[-1] != 'S';
-        const size_t length = is_length ? strnlen(letters, claimed) : 0;
-        char identifier[FAULT_KERNEL_SIZE];
-        snprintf(identifier, sizeof identifier, "%.*s", (int)length, letters);
-        if (length && matches(wanted, identifier))
-            return true;
-        at = letters + length;
-    }
-    return false;
+    return !fault->kernel[0] || kernel_name_matches(fault->kernel, kernel);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/smset.h"
+#include "passes/kernel_name.h"
 
 enum fault_unit {
     UNIT_INT,
@@ -28,8 +29,7 @@ enum fault_damage {
 };
 
 enum {
-    FAULT_LIMIT = 16,
-    FAULT_KERNEL_SIZE = 512
+    FAULT_LIMIT = 16
 };
 
 /* Every trigger that is given must hold; with none, the fault fires every time. */
@@ -44,7 +44,7 @@ struct fault {
     uint64_t count;                 /* at most this many in all; 0 when not given */
     uint64_t after_ns;              /* 0 when not given */
     uint64_t pattern, pattern_mask; /* (operand & pattern_mask) == pattern; 0, 0 when not given */
-    char kernel[FAULT_KERNEL_SIZE]; /* "" for all */
+    char kernel[KERNEL_NAME_SIZE];  /* "" for all */
 };
 
 struct fault_list {

@@ -91,7 +91,7 @@ static void explain_no_kernel(const struct fault_list *faults, const struct ptx_
     for (unsigned i = 0; kernel && i < faults->count; i++)
         if (faults->faults[i].unit != UNIT_GEMM)
             error_set(error, "no kernel is named %.200s (* stands for any text); one is %.200s",
-                      faults->faults[i].kernel, kernel->name);
+                      faults->faults[i].kernel, kernel_name_of(kernel->name).text);
 }
 
 static void explain_no_site(const struct plan *plan, uint32_t wanted, struct error *error)

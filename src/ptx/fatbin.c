@@ -65,7 +65,8 @@ static enum image_status too_large(struct error *error)
 static enum image_status no_ptx(struct error *error, const char *cause, unsigned architecture)
 {
     error_set(error,
-              "%s; build it with nvcc -arch=sm_%u, or add -gencode arch=compute_%u,code=compute_%u",
+              "%s; build it with nvcc -arch=sm_%u, or add -gencode arch=compute_%u,code=compute_%u"
+              " (-rdc drops the PTX)",
               cause, architecture, architecture, architecture);
     return IMAGE_NO_PTX;
 }

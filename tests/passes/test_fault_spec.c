@@ -1,5 +1,8 @@
 /* --inject, as users type it. */
 
+#include <stdio.h>
+#include <string.h>
+
 #include "passes/fault_spec.h"
 #include "support/test.h"
 
@@ -60,6 +63,8 @@ static void names_what_is_wrong(void **state)
         {"unit=int,lane=32", "from 0 to 31"},
         {"unit=int,mask=0", "damages nothing"},
         {"unit=int,mask=-1", "whole number"},
+        {"unit=int,mask=0x0x1", "whole number"},
+        {"unit=int,count=1000001", "give rate="},
         {"unit=int,rate=0,5", "probability"},
         {"unit=int,rate=nan", "probability"},
         {"unit=int,count=0", "from 1 to"},
@@ -86,6 +91,40 @@ static void selects_kernels_by_their_whole_name(void **state)
     assert_true(fault_selects_kernel(parse("unit=int,kernel=ns2::bl*"), "_ZN3ns24blurEPf"));
 }
 
+static bool selects(const char *pattern, const char *symbol)
+{
+    char spec[256];
+    snprintf(spec, sizeof spec, "kernel=%s,unit=int", pattern);
+    return fault_selects_kernel(parse(spec), symbol);
+}
+
+static void selects_cpp_kernels_as_people_and_profilers_write_them(void **state)
+{
+    (void)state;
+    static const char step[] = "_ZN7physics6detail4stepIfLi3EEEvPT_P4Body";
+    const char *const right[] = {
+        "step",       "detail::step",
+        "physics::*", "step<float,3>",
+        "step<*, 3>", "void physics::detail::step<float, 3>(float *, Body *)",
+        step};
+    const char *const wrong[] = {"physics",     "detail",          "Body",
+                                 "other::step", "step<double, 3>", "tail::step"};
+    for (size_t i = 0; i < COUNT_OF(right); i++)
+        assert_true(selects(right[i], step));
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        assert_false(selects(wrong[i], step));
+
+    static const char hidden[] = "_ZN38_GLOBAL__N__4639b413_6_app_cu_16d53e046hiddenEPf";
+    assert_true(selects("hidden", hidden) && selects("hidden(float*)", hidden));
+    assert_true(selects("(anonymous namespace)::hidden", hidden));
+    assert_true(selects("gravity", "_ZL7gravityP4Body"));
+    assert_false(selects("Body", "_ZL7gravityP4Body"));
+
+    char endless[4096] = "_ZN3cub4sortI";
+    memset(endless + strlen(endless), 'f', 4000);
+    assert_true(selects("cub::sort", endless));
+}
+
 static void a_seed_chooses_the_bit_when_none_is_given(void **state)
 {
     (void)state;
@@ -105,6 +144,7 @@ int main(void)
         cmocka_unit_test(forgives_case_and_blanks),
         cmocka_unit_test(names_what_is_wrong),
         cmocka_unit_test(selects_kernels_by_their_whole_name),
+        cmocka_unit_test(selects_cpp_kernels_as_people_and_profilers_write_them),
         cmocka_unit_test(a_seed_chooses_the_bit_when_none_is_given),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
