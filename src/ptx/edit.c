@@ -101,6 +101,7 @@ struct ptx_statement *ptx_emit(struct ptx_cursor *cursor, const char *format, ..
     free(text);
     if (!parsed)
         return NULL;
+    cursor->module->store->edited = true;
     for (struct ptx_statement *added = statement_before(cursor); added != old;
          added = added->previous)
         added->line = cursor->line;

@@ -1,6 +1,7 @@
 /* Splits PTX text into tokens, and reports errors with the line and a caret. */
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "ptx/parser.h"
 
@@ -48,6 +49,8 @@ static const char *skip_block_comment(struct parser *parser, const char *at)
     const char *end = strstr(at + 2, "*/");
     if (!end)
         fail_on_text(parser, at, "this comment is never closed");
+    if (at[2] == '@' && is_digit(at[3]))
+        parser->original_line = (unsigned)strtoul(at + 3, NULL, 10);
     for (; at < end; at++)
         parser->token.line += *at == '\n';
     return end + 2;

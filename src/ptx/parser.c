@@ -11,7 +11,8 @@ struct ptx_statement *add_statement(struct parser *parser, enum ptx_statement_ki
 {
     struct ptx_statement *statement = store_allocate(parser->store, sizeof *statement);
     statement->kind = kind;
-    statement->line = parser->token.line;
+    statement->line = parser->original_line && kind == PTX_INSTRUCTION ? parser->original_line
+                                                                       : parser->token.line;
     statement->scope = parser->scope;
     struct ptx_list *list = parser->list;
     statement->next = parser->before;

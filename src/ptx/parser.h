@@ -40,6 +40,7 @@ struct parser {
     const char *text;
     struct token token;       /* the next one to be taken */
     const char *previous_end; /* of the last one taken */
+    unsigned original_line;   /* from the last mark that the printer left; 0 before any */
     struct ptx_scope *scope;
     unsigned nesting;
     struct ptx_list *list;

@@ -165,14 +165,14 @@ void print_signature(FILE *out, const struct ptx_function *function, const char 
     put_parameters(out, function->parameters, extra);
 }
 
-static void put_statements(FILE *out, const struct ptx_list *list);
+static void put_statements(FILE *out, const struct ptx_list *list, bool marks_lines);
 
-static void put_definition(FILE *out, const struct ptx_function *function)
+static void put_definition(FILE *out, const struct ptx_function *function, bool marks_lines)
 {
     fprintf(out, "\n%s ", function->prefix);
     print_signature(out, function, function->name, "");
     fprintf(out, "%s%s\n{\n", function->directives[0] ? "\n" : "", function->directives);
-    put_statements(out, &function->body);
+    put_statements(out, &function->body, marks_lines);
     putc_unlocked('}', out);
 }
 
@@ -207,17 +207,30 @@ void print_statement(FILE *out, const struct ptx_statement *statement)
         put(out, "\t}");
         break;
     case PTX_DEFINITION:
-        put_definition(out, statement->function);
+        put_definition(out, statement->function, false);
         break;
     }
     putc_unlocked('\n', out);
 }
 
-static void put_statements(FILE *out, const struct ptx_list *list)
+/* The marks are comments that the lexer reads, so that an error in a rewritten kernel names a line
+ * of the PTX that the user has. */
+static void put_statements(FILE *out, const struct ptx_list *list, bool marks_lines)
 {
-    for (const struct ptx_statement *statement = list->first; statement;
-         statement = statement->next)
-        print_statement(out, statement);
+    unsigned line = 0;
+    for (const struct ptx_statement *at = list->first; at; at = at->next) {
+        if (marks_lines && at->kind == PTX_INSTRUCTION && at->line != line) {
+            put(out, "/*@");
+            put_integer(out, line = at->line);
+            put(out, "*/");
+        }
+        if (at->kind == PTX_DEFINITION) {
+            put_definition(out, at->function, marks_lines);
+            putc_unlocked('\n', out);
+        } else {
+            print_statement(out, at);
+        }
+    }
 }
 
 bool printout_open(struct printout *printout)
@@ -253,7 +266,7 @@ char *ptx_print(const struct ptx_module *module, size_t *size, struct error *err
         return NULL;
     struct printout printout;
     if (printout_open(&printout))
-        put_statements(printout.stream, &module->statements);
+        put_statements(printout.stream, &module->statements, module->store->edited);
     char *text = printout_close(&printout, error);
     if (size)
         *size = printout.size;

@@ -45,6 +45,7 @@ struct ptx_store {
     struct ptx_function *last_function;
     struct symbol *forms, *opcodes, *words, *specials;
     jmp_buf escape;
+    bool edited;
     bool failed; /* stays set: a module that an edit has failed on cannot be printed */
     struct error error;
 };
