@@ -20,6 +20,12 @@ static __device__ bool has_started(const struct gemm_fault *fault, struct inject
     return epoch && now > epoch && now - epoch >= fault->after_ns;
 }
 
+static __device__ bool claim(const struct gemm_fault *fault, struct injection_state *state)
+{
+    return atomicAdd((word *)&state->claims[fault->index], 1) < fault->count &&
+           atomicAdd_system((word *)state->run_claims + fault->index, 1) < fault->count;
+}
+
 /* Byte by byte, so that one loop serves every element size. */
 static __device__ bool damage(const struct gemm_fault *fault, struct injection_state *state,
                               unsigned char *element)
@@ -30,7 +36,7 @@ static __device__ bool damage(const struct gemm_fault *fault, struct injection_s
         value |= (word)element[byte] << 8 * byte;
     const word damaged = ((value | fault->set) & ~fault->clear) ^ fault->flip;
     if (damaged == value || (value & fault->pattern_mask) != fault->pattern ||
-        (fault->count && atomicAdd((word *)&state->claims[fault->index], 1) >= fault->count))
+        (fault->count && !claim(fault, state)))
         return false;
     for (unsigned byte = 0; byte < size; byte++)
         element[byte] = (unsigned char)(damaged >> 8 * byte);
@@ -57,8 +63,8 @@ extern "C" __global__ void cushion_gemm_fault(const __grid_constant__ struct gem
     unsigned char *base = output->each ? (unsigned char *)output->each[matrix]
                                        : (unsigned char *)output->first +
                                              matrix * output->stride * output->element_size;
-    const word place =
-        mix(mix(fault.seed + launch) + (word)blockIdx.x * GEMM_FAULT_TILE + threadIdx.x);
+    const word place = mix(mix(fault.seed + state->salt + launch) +
+                           (word)blockIdx.x * GEMM_FAULT_TILE + threadIdx.x);
     word fired = 0;
     for (int64_t column = left;
          row < output->rows && column < min(left + GEMM_FAULT_TILE, output->columns); column++)

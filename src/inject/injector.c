@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "base/options.h"
 #include "report/ledger.h"
 
@@ -74,21 +75,42 @@ static bool is_chosen_gpu(void)
                        strstr(chosen, driver_uuid_text(&uuid).text));
 }
 
+static bool share_with_device(void *memory, size_t size, uint64_t *address, struct error *error)
+{
+    return DRIVER_CALL(error, cuMemHostRegister_v2, memory, size, CU_MEMHOSTREGISTER_DEVICEMAP) &&
+           DRIVER_CALL(error, cuMemHostGetDevicePointer_v2, (CUdeviceptr *)address, memory, 0);
+}
+
+/* Ranks start in any order, so each counts its own contexts. The first of a run gets 0. */
+static uint64_t next_salt(struct injection_run *run, int own_rank)
+{
+    const uint64_t rank = own_rank < 0 ? 0 : (uint64_t)own_rank;
+    const uint64_t earlier =
+        __atomic_fetch_add(&run->contexts[rank % COUNT_OF(run->contexts)], 1, __ATOMIC_RELAXED);
+    return (rank << 32 | earlier) * 0xD1B54A32D192ED03;
+}
+
 /* Kernels count straight into the ledger, so the count outlives a crash. */
 static bool open_site(struct injection_site *site, struct error *error)
 {
+    static struct injection_run *runs[LEDGER_MIRRORS];
+    struct injection_run **run = &runs[site - sites];
     struct ledger_entry *entry = ledger_own_entry();
     struct injection_mirror *mirror = &entry->mirrors[site - sites].counts;
+    if (*run) { /* in case the end of the last context here left them registered */
+        cuda.cuMemHostUnregister(mirror);
+        cuda.cuMemHostUnregister(*run);
+    }
     entry->injected_earlier += injection_count(mirror);
     memset((void *)mirror, 0, sizeof *mirror);
 
-    struct injection_state *state = calloc(1, sizeof *state);
+    *run = *run ? *run : ledger_map_injection();
+    struct injection_state *state = *run ? calloc(1, sizeof *state) : NULL;
     if (!state)
         return error_set(error, "out of memory");
-    const bool opened = DRIVER_CALL(error, cuMemHostRegister_v2, mirror, sizeof *mirror,
-                                    CU_MEMHOSTREGISTER_DEVICEMAP) &&
-                        DRIVER_CALL(error, cuMemHostGetDevicePointer_v2,
-                                    (CUdeviceptr *)&state->mirror, mirror, 0) &&
+    state->salt = next_salt(*run, entry->rank);
+    const bool opened = share_with_device(mirror, sizeof *mirror, &state->mirror, error) &&
+                        share_with_device(*run, sizeof **run, &state->run_claims, error) &&
                         DRIVER_CALL(error, cuMemAlloc_v2, &site->state, sizeof *state) &&
                         injector_write(site->state, state, sizeof *state, error);
     free(state);
@@ -104,25 +126,40 @@ static unsigned long long buffer_id(CUdeviceptr address)
     return id;
 }
 
+/* Not once its context has been reset or destroyed. */
+static bool is_open(const struct injection_site *site)
+{
+    return site->state_id && site->state_id == buffer_id(site->state);
+}
+
+/* The context's own, or else one that is free. */
+static struct injection_site *find_site(CUcontext context)
+{
+    for (struct injection_site *site = sites; site < sites + LEDGER_MIRRORS; site++)
+        if (site->context == context)
+            return site;
+    for (struct injection_site *site = sites; site < sites + LEDGER_MIRRORS; site++)
+        if (!is_open(site))
+            return site;
+    return NULL;
+}
+
 struct injection_site *injector_site(struct error *error)
 {
+    static struct injection_site left_out;
     CUcontext context = NULL;
     if (!DRIVER_CALL(error, cuCtxGetCurrent, &context))
         return NULL;
-    struct injection_site *site = sites;
-    while (site < sites + LEDGER_MIRRORS && site->context && site->context != context)
-        site++;
-    if (site == sites + LEDGER_MIRRORS) {
-        error_set(error, "the process has used more than %d contexts", LEDGER_MIRRORS);
+    struct injection_site *site = find_site(context);
+    if (site && site->context == context && is_open(site))
+        return site;
+    if (!is_chosen_gpu())
+        return &left_out;
+    if (!site) {
+        error_set(error, "the process has more than %d contexts at once", LEDGER_MIRRORS);
         return NULL;
     }
-    if (site->state_id && site->state_id == buffer_id(site->state))
-        return site;
-    if (site->state_id) /* in case the reset left it registered */
-        cuda.cuMemHostUnregister(&ledger_own_entry()->mirrors[site - sites].counts);
     *site = (struct injection_site){.context = context};
-    if (!is_chosen_gpu())
-        return site;
     if (!open_site(site, error))
         return NULL;
     site->state_id = buffer_id(site->state);

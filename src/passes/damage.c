@@ -147,6 +147,21 @@ static void emit_choice_of_lanes(const struct strike *strike)
         fault->count * THREADS_PER_FAULT, fault->count, hit, hit);
 }
 
+/* Other contexts and processes may have had the N faults already. */
+static void emit_claim_in_run(const struct strike *strike)
+{
+    enum {
+        FIRST_WITH_SCOPES = 60
+    };
+    ptx_emit(strike->cursor,
+             "ld.global.nc.u64 %%cushion_w1, [%%cushion_state+%zu];"
+             "@%s atom%s.global.add.u64 %%cushion_w0, [%%cushion_w1+%zu], 1;"
+             "setp.lt.and.u64 %s, %%cushion_w0, %" PRIu64 ", %s;",
+             offsetof(struct injection_state, run_claims), hit,
+             strike->code->module->architecture >= FIRST_WITH_SCOPES ? ".sys" : "",
+             strike->site->fault * sizeof(uint64_t), hit, strike->fault->count, hit);
+}
+
 /* Asks for one of the N faults. The warp skips that as one, since the next instruction may need it
  * whole, and the cursor stays inside the part that is skipped. */
 static void emit_claim(struct strike *strike)
@@ -176,6 +191,7 @@ static void emit_claim(struct strike *strike)
              "and.pred %%cushion_on%u, %%cushion_on%u, %%cushion_p;",
              hit, offsetof(struct injection_state, claims) + number * sizeof(uint64_t), hit, count,
              hit, count, number, number);
+    emit_claim_in_run(strike);
 }
 
 static void emit_count(const struct strike *strike, bool fires_every_time)

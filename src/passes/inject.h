@@ -1,4 +1,4 @@
-/* The fault injection pass. docs/ptx.md has the fault model. */
+/* The fault injection pass. docs/injection.md has the fault model. */
 #pragma once
 
 #include "passes/fault_spec.h"

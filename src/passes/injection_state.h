@@ -2,10 +2,11 @@
  *
  * For each context, the loader
  *   1. makes a zeroed `struct injection_mirror` in mapped host memory,
- *   2. makes a `struct injection_state` in device memory, zeroed but for `mirror`, and
+ *   2. makes a `struct injection_state` in device memory, zeroed but for its first three
+ *      members, and
  *   3. stores the state's address in INJECTION_SYMBOL of each rewritten module, in each context,
  *      before its first launch there. Until then the module runs without faults.
- * One state serves all the modules, so count=N and the start time hold across them. */
+ * One state serves all the modules, so the start time holds across them. */
 #pragma once
 
 #include "passes/fault_spec.h"
@@ -17,11 +18,20 @@ enum {
     TALLY_SHIFT = 13
 };
 
+/* Host memory that all contexts and processes of a run share. Only a thread that has won one of its
+ * own context's N claims comes here, so the slow trip is rare. */
+struct injection_run {
+    uint64_t claims[FAULT_LIMIT];
+    uint64_t contexts[256]; /* opened so far, by rank, which wraps round */
+};
+
 struct injection_state {
     uint64_t mirror;              /* the mirror's address on the device */
+    uint64_t run_claims;          /* that of the run's claims */
+    uint64_t salt;                /* gives each context random draws of its own */
     uint64_t epoch_ns;            /* %globaltimer when a thread first asked for the time */
     uint64_t claims[FAULT_LIMIT]; /* attempts to fire one of a fault's count=N */
-    uint64_t padding[14];
+    uint64_t padding[12];
     struct {
         uint64_t tally;
         uint64_t padding[15]; /* to a cache line, so that SMs do not wait for each other */

@@ -76,7 +76,7 @@ static void emit_scramble(struct ptx_cursor *cursor, const char *reg)
     }
 }
 
-/* The seed depends on the launch and on the thread's place in it, and not on timing. */
+/* The seed depends on the context, the launch and the thread's place in it, and not on timing. */
 static void emit_seed(const struct faulty_code *code, struct ptx_cursor *cursor)
 {
     if (code->function->is_kernel)
@@ -91,7 +91,10 @@ static void emit_seed(const struct faulty_code *code, struct ptx_cursor *cursor)
                  "mad.lo.u32 %%cushion_t0, %%cushion_t0, 65536, %%cushion_t1;"
                  "mov.u64 %%cushion_w1, %%gridid; cvt.u32.u64 %%cushion_t1, %%cushion_w1;"
                  "mov.b64 %%cushion_w1, {%%cushion_t0, %%cushion_t1};"
-                 "mad.lo.u64 %%cushion_seed, %%cushion_w1, 0x9E3779B97F4A7C15, %%cushion_w0;");
+                 "mad.lo.u64 %%cushion_seed, %%cushion_w1, 0x9E3779B97F4A7C15, %%cushion_w0;"
+                 "ld.global.nc.u64 %%cushion_w1, [%%cushion_state+%zu];"
+                 "add.u64 %%cushion_seed, %%cushion_seed, %%cushion_w1;",
+                 offsetof(struct injection_state, salt));
     else
         ptx_emit(cursor, "ld.param.b64 %%cushion_seed, [" SEED_PARAMETER "];");
     emit_scramble(cursor, "%cushion_seed");

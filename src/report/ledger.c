@@ -58,6 +58,19 @@ struct ledger_entry *ledger_append(const char *address)
     return entry;
 }
 
+struct injection_run *ledger_map_injection(void)
+{
+    struct stat file;
+    const char *address = options_variable(LEDGER_VARIABLE);
+    const int descriptor = address ? open_ledger(address, &file) : -1;
+    struct ledger_header *header =
+        mmap(NULL, LEDGER_SLOT_SIZE, PROT_READ | PROT_WRITE,
+             descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, descriptor, 0);
+    if (descriptor >= 0)
+        close(descriptor);
+    return header == MAP_FAILED ? NULL : &header->injection;
+}
+
 int ledger_own_rank(void)
 {
     /* The innermost launcher first: torchrun runs under mpirun, and both under srun. */

@@ -54,5 +54,9 @@ struct ledger_entry {
  * NULL: a process that cannot reach the ledger gets private memory. */
 struct ledger_entry *ledger_own_entry(void);
 
+/* In the program: maps what the run's injected faults share, at a new address each time, since the
+ * driver registers an address with only one context. Without the ledger it is private memory. */
+struct injection_run *ledger_map_injection(void);
+
 /* In the program: records that work was refused, and logs each distinct reason once. */
 void ledger_refuse(const struct error *reason);

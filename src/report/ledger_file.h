@@ -15,6 +15,7 @@ _Static_assert(sizeof(struct ledger_entry) <= LEDGER_SLOT_SIZE, "an entry fits i
 
 struct ledger_header {
     atomic_uint_fast64_t entry_count;
+    _Alignas(4096) struct injection_run injection;
 };
 
 /* Adds a zeroed entry to the ledger at `address` and maps it. NULL if that is out of reach. */

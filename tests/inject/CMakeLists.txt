@@ -2,11 +2,13 @@ cushion_cuda_program(inject_kernels SOURCES kernels.cu scale.cu)
 cushion_cuda_program(inject_kernels_no_ptx SOURCES kernels.cu scale.cu FLAGS -gencode=arch=compute_90,code=sm_90)
 cushion_cuda_program(inject_products SOURCES products.cu LIBRARIES CUDA::cublas CUDA::cublasLt)
 
-add_executable(inject_loads loads.c)
-cushion_embed_kernels(inject_loads scale_image scale.cu)
-target_link_libraries(inject_loads PRIVATE virtual_cuda)
-set_target_properties(inject_loads PROPERTIES SKIP_BUILD_RPATH ON
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+foreach(name loads contexts)
+    add_executable(inject_${name} ${name}.c)
+    cushion_embed_kernels(inject_${name} ${name}_image scale.cu)
+    target_link_libraries(inject_${name} PRIVATE virtual_cuda)
+    set_target_properties(inject_${name} PROPERTIES SKIP_BUILD_RPATH ON
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+endforeach()
 
 cushion_gpu_test(test_inject_run SOURCES test_inject_run.c
-                 DEPENDS inject_kernels inject_kernels_no_ptx inject_products inject_loads)
+                 DEPENDS inject_kernels inject_kernels_no_ptx inject_products inject_loads inject_contexts)

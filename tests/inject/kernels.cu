@@ -1,4 +1,4 @@
-/* inject_kernels [graph|reset|second-gpu|killed]: prints how many values came out wrong. */
+/* inject_kernels [graph|reset|second-gpu|killed|outside]: prints how many values came out wrong. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +39,10 @@ static void run(bool in_graph)
 int main(int argc, char **argv)
 {
     const char *how = argc > 1 ? argv[1] : "";
+    if (strcmp(how, "outside") == 0) {
+        scale<<<1, THREADS>>>(NULL, 2);
+        check(cudaDeviceSynchronize());
+    }
     run(strcmp(how, "graph") == 0);
     if (strcmp(how, "killed") == 0)
         raise(SIGKILL);

@@ -72,6 +72,53 @@ static void counted_and_repeated_faults(void **state)
     assert_in_range(injected(), 1100, 1520);
 }
 
+static void a_count_holds_for_the_whole_run(void **state)
+{
+    (void)state;
+#define THREE "--inject unit=fp32,bit=22,count=3"
+    assert_string_equal(run_with(0, THREE, "inject_kernels reset").out, "3 0");
+    assert_string_equal(run_with(0, THREE, "inject_contexts 2 keep").out, "3 0 ");
+    assert_string_equal(run_with(0, THREE, "sh -c 'inject_kernels; inject_kernels'").out, "30");
+    assert_int_equal(injected(), 3);
+    run_with(0, "--inject unit=gemm,bit=3,count=2",
+             "sh -c 'inject_products & inject_products; wait'");
+    assert_int_equal(injected(), 2);
+}
+
+static void processes_and_ranks_draw_their_own_faults(void **state)
+{
+    (void)state;
+#define OFTEN "--inject unit=fp32,bit=22,rate=0.3"
+    char *rest;
+    const char *both = run_with(0, OFTEN, "sh -c 'inject_kernels; echo; inject_kernels'").out;
+    const long first = strtol(both, &rest, 10);
+    assert_int_not_equal(strtol(rest, NULL, 10), first);
+    run_with(0, OFTEN, "env RANK=0 inject_kernels");
+    assert_int_equal(injected(), first);
+    run_with(0, OFTEN, "env RANK=1 inject_kernels");
+    assert_int_not_equal(injected(), first);
+}
+
+static void only_live_contexts_with_faults_count_towards_the_limit(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    assert_all_struck(ON_SM_7, "inject_contexts 20 destroy", 20);
+    assert_contains(run_with(125, ON_SM_7, "inject_contexts 20 keep").err, "16 contexts at once");
+    run_with(0, ON_SM_7 " --virtual-gpus 20 --gpu 19", "inject_contexts 20 keep");
+    assert_true(injected() > 0);
+}
+
+static void errors_name_the_line_of_the_users_ptx(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    const char *plain = run_with(2, "", "inject_kernels outside").err;
+    assert_contains(plain, "at PTX line ");
+    assert_string_equal(run_with(2, ON_SM_7, "inject_kernels outside").err, plain);
+    assert_string_equal(run_with(2, "--inject unit=fp32", "inject_kernels outside").err, plain);
+}
+
 static void the_count_outlives_the_program(void **state)
 {
     (void)state;
@@ -141,7 +188,8 @@ static void bad_faults_stop_the_run(void **state)
     (void)state;
     assert_contains(run_with(125, "--inject sm=500,unit=fp32", "touch ran").err,
                     "SM 500 does not exist");
-    assert_contains(run_with(125, "--inject unit=flux", "touch ran").err, "flux");
+    assert_contains(run_with(125, "--inject unit=flux", "touch ran").err,
+                    "cushion: --inject: unit=flux");
     if (on_real_gpu)
         assert_contains(run_with(125, "--inject unit=address", "touch ran").err, "address");
     run_expecting(1, "test -e ran");
@@ -164,6 +212,10 @@ int main(int argc, char **argv)
         SCRATCH_TEST(every_loading_call_is_covered),
         SCRATCH_TEST(graphs_and_resets_keep_their_faults),
         SCRATCH_TEST(counted_and_repeated_faults),
+        SCRATCH_TEST(a_count_holds_for_the_whole_run),
+        SCRATCH_TEST(processes_and_ranks_draw_their_own_faults),
+        SCRATCH_TEST(only_live_contexts_with_faults_count_towards_the_limit),
+        SCRATCH_TEST(errors_name_the_line_of_the_users_ptx),
         SCRATCH_TEST(the_count_outlives_the_program),
         SCRATCH_TEST(gpu_limits_the_faults_to_one_card),
         SCRATCH_TEST(products_are_damaged_only_where_they_ran),

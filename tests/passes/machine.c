@@ -12,7 +12,9 @@ static sem_t grid_ended;
 void machine_reset(struct machine *machine)
 {
     memset(machine->mirror, 0, sizeof *machine->mirror);
-    *machine->state = (struct injection_state){.mirror = (uintptr_t)machine->mirror};
+    memset(machine->run, 0, sizeof *machine->run);
+    *machine->state = (struct injection_state){.mirror = (uintptr_t)machine->mirror,
+                                               .run_claims = (uintptr_t)machine->run->claims};
 }
 
 int machine_start(void **state)
@@ -23,6 +25,7 @@ int machine_start(void **state)
         .device = vgpu_device_create(&(struct vgpu_config){.sm_count = SMS}, &error),
         .state = vgpu_allocate(sizeof *machine.state, NULL),
         .mirror = vgpu_allocate(sizeof *machine.mirror, NULL),
+        .run = vgpu_allocate(sizeof *machine.run, NULL),
         .in = vgpu_allocate(THREADS * sizeof(uint32_t), NULL),
         .out = vgpu_allocate(THREADS * sizeof(uint32_t), NULL)};
     for (unsigned i = 0; i < THREADS; i++)
@@ -38,6 +41,7 @@ int machine_stop(void **state)
     vgpu_device_destroy(machine->device);
     vgpu_release(machine->state);
     vgpu_release(machine->mirror);
+    vgpu_release(machine->run);
     vgpu_release(machine->in);
     vgpu_release(machine->out);
     return sem_destroy(&grid_ended);

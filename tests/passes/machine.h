@@ -14,6 +14,7 @@ struct machine {
     struct vgpu_device *device;
     struct injection_state *state;
     struct injection_mirror *mirror;
+    struct injection_run *run;
     uint32_t *in, *out; /* THREADS words each; `in` holds the floats 1, 2, 3... */
     bool real_card;     /* what the pass is told */
     CUresult status;    /* of the last launch */
