@@ -16,9 +16,17 @@ enum {
     BAR_HEIGHT = 20,
     AXIS_HEIGHT = 60,
     TEXT_LIMIT = 100, /* characters; about what fits across */
+
+    LEGEND_Y = 80,
+    CELLS_TOP = 96, /* each plot of a line chart has a cell, for its frame and labels */
+    CELLS_ACROSS = 3,
+    CELL_WIDTH = 254,
+    CELL_HEIGHT = 274,
+    FRAME_SIZE = 196,
 };
 
 #define FAINT "fill='#57606a' "
+#define SMALL FAINT "font-size='11' "
 
 /* Markup becomes entities, and what XML forbids becomes '?'. */
 static void write_escaped(FILE *svg, const char *text)
@@ -55,6 +63,17 @@ static void write_text(FILE *svg, double x, int y, const char *attributes, const
     fputs("</text>\n", svg);
 }
 
+static void write_head(FILE *svg, int height, const char *title, const char *subtitle)
+{
+    fprintf(svg,
+            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' "
+            "font-family='sans-serif' font-size='13' fill='#1f2328'>\n"
+            "<rect width='100%%' height='100%%' fill='white'/>\n",
+            WIDTH, height, WIDTH, height);
+    write_text(svg, MARGIN, 34, "font-size='18' font-weight='bold'", title);
+    write_text(svg, MARGIN, 56, FAINT, subtitle);
+}
+
 /* From 0 to a round number, in at most five steps of 1, 2 or 5 times a power of ten. */
 struct axis {
     double step;
@@ -71,19 +90,30 @@ static struct axis axis_up_to(double most)
     return (struct axis){step, (int)ceil(most / step)};
 }
 
+static double share_of(struct axis axis, double value)
+{
+    return value / (axis.step * axis.steps);
+}
+
+static void write_number(FILE *svg, double x, int y, const char *attributes, double value,
+                         const char *unit)
+{
+    char number[64];
+    snprintf(number, sizeof number, "%g%s", value, unit);
+    write_text(svg, x, y, attributes, number);
+}
+
 static double x_of(struct axis axis, double value)
 {
-    return PLOT_LEFT + PLOT_WIDTH * value / (axis.step * axis.steps);
+    return PLOT_LEFT + PLOT_WIDTH * share_of(axis, value);
 }
 
 static void write_axis(FILE *svg, const struct bar_chart *chart, struct axis axis, int bottom)
 {
     for (int i = 0; i <= axis.steps; i++) {
         const double x = x_of(axis, i * axis.step);
-        char number[64];
-        snprintf(number, sizeof number, "%g%s", i * axis.step, chart->unit);
         fprintf(svg, "<path d='M%.1f %dV%d' stroke='#d8dee4'/>\n", x, PLOT_TOP, bottom);
-        write_text(svg, x, bottom + 18, FAINT "text-anchor='middle'", number);
+        write_number(svg, x, bottom + 18, FAINT "text-anchor='middle'", i * axis.step, chart->unit);
     }
     write_text(svg, PLOT_LEFT + PLOT_WIDTH / 2.0, bottom + 40, FAINT "text-anchor='middle'",
                chart->axis);
@@ -100,16 +130,11 @@ static void write_bar(FILE *svg, const struct chart_bar *bar, struct axis axis, 
     write_text(svg, PLOT_LEFT + PLOT_WIDTH + 16, middle + 4, FAINT, bar->note);
 }
 
-static void write_bars(FILE *svg, const struct bar_chart *chart)
+static void write_bars(FILE *svg, const void *bars)
 {
+    const struct bar_chart *chart = bars;
     const int bottom = PLOT_TOP + ROW_HEIGHT * (int)chart->bar_count;
-    fprintf(svg,
-            "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' "
-            "font-family='sans-serif' font-size='13' fill='#1f2328'>\n"
-            "<rect width='100%%' height='100%%' fill='white'/>\n",
-            WIDTH, bottom + AXIS_HEIGHT, WIDTH, bottom + AXIS_HEIGHT);
-    write_text(svg, MARGIN, 34, "font-size='18' font-weight='bold'", chart->title);
-    write_text(svg, MARGIN, 56, FAINT, chart->subtitle);
+    write_head(svg, bottom + AXIS_HEIGHT, chart->title, chart->subtitle);
     double most = 0;
     for (size_t i = 0; i < chart->bar_count; i++)
         most = fmax(most, fmax(chart->bars[i].value, chart->bars[i].high));
@@ -120,16 +145,118 @@ static void write_bars(FILE *svg, const struct bar_chart *chart)
     fputs("</svg>\n", svg);
 }
 
-bool chart_save_bars(const struct bar_chart *chart, const char *path, struct error *error)
+/* One plot of a line chart: its bottom left corner, and its scales. */
+struct frame {
+    int left, bottom;
+    struct axis x, y;
+};
+
+static double frame_x(const struct frame *frame, double value)
+{
+    return frame->left + FRAME_SIZE * share_of(frame->x, value);
+}
+
+static double frame_y(const struct frame *frame, double value)
+{
+    return frame->bottom - FRAME_SIZE * share_of(frame->y, value);
+}
+
+static void write_frame(FILE *svg, const struct line_chart *chart, const struct frame *frame)
+{
+    for (int i = 0; i <= frame->x.steps; i++) {
+        const double value = i * frame->x.step, x = frame_x(frame, value);
+        fprintf(svg, "<path d='M%.1f %dv-%d' stroke='#d8dee4'/>\n", x, frame->bottom, FRAME_SIZE);
+        write_number(svg, x, frame->bottom + 16, SMALL "text-anchor='middle'", value, chart->unit);
+    }
+    for (int i = 0; i <= frame->y.steps; i++) {
+        const double value = i * frame->y.step, y = frame_y(frame, value);
+        fprintf(svg, "<path d='M%d %.1fh%d' stroke='#d8dee4'/>\n", frame->left, y, FRAME_SIZE);
+        write_number(svg, frame->left - 6, (int)y + 4, SMALL "text-anchor='end'", value,
+                     chart->unit);
+    }
+    write_text(svg, frame->left + FRAME_SIZE / 2.0, frame->bottom + 32,
+               SMALL "text-anchor='middle'", chart->x_axis);
+}
+
+/* Leaves the element open for its points. */
+static void start_line(FILE *svg, const struct chart_series *series)
+{
+    fprintf(svg, "<polyline fill='none' stroke='#%06x' stroke-width='1.8' %spoints='",
+            series->colour, series->dashed ? "stroke-dasharray='4 3' " : "");
+}
+
+static void write_plot(FILE *svg, const struct line_chart *chart, const struct chart_plot *plot,
+                       const struct frame *frame)
+{
+    write_text(svg, frame->left, frame->bottom - FRAME_SIZE - 10, "font-weight='bold'",
+               plot->title);
+    write_frame(svg, chart, frame);
+    for (size_t i = 0; i < chart->series_count; i++) {
+        const struct chart_line *line = &plot->lines[i];
+        start_line(svg, &chart->series[i]);
+        for (size_t at = 0; at < line->point_count; at++)
+            fprintf(svg, "%.1f,%.1f ", frame_x(frame, line->points[at].x),
+                    frame_y(frame, line->points[at].y));
+        fputs("'/>\n", svg);
+    }
+}
+
+static struct chart_point furthest_reach(const struct line_chart *chart)
+{
+    struct chart_point most = {0, 0};
+    for (size_t i = 0; i < chart->plot_count * chart->series_count; i++) {
+        const struct chart_line *line =
+            &chart->plots[i / chart->series_count].lines[i % chart->series_count];
+        for (size_t at = 0; at < line->point_count; at++)
+            most = (struct chart_point){fmax(most.x, line->points[at].x),
+                                        fmax(most.y, line->points[at].y)};
+    }
+    return most;
+}
+
+static void write_lines(FILE *svg, const void *lines)
+{
+    const struct line_chart *chart = lines;
+    const int rows = ((int)chart->plot_count + CELLS_ACROSS - 1) / CELLS_ACROSS;
+    write_head(svg, CELLS_TOP + rows * CELL_HEIGHT, chart->title, chart->subtitle);
+    for (int i = 0; i < (int)chart->series_count; i++) {
+        const int x = MARGIN + i * (WIDTH - 2 * MARGIN) / (int)chart->series_count;
+        start_line(svg, &chart->series[i]);
+        fprintf(svg, "%d,%d %d,%d'/>\n", x, LEGEND_Y, x + 18, LEGEND_Y);
+        write_text(svg, x + 24, LEGEND_Y + 4, "", chart->series[i].name);
+    }
+    const struct chart_point most = furthest_reach(chart);
+    /* A point may stand a little over the frame, so that noise round 100% does not change it. */
+    struct frame frame = {.x = axis_up_to(most.x), .y = axis_up_to(most.y / 1.04)};
+    for (int i = 0; i < (int)chart->plot_count; i++) {
+        frame.left = MARGIN + 40 + i % CELLS_ACROSS * CELL_WIDTH;
+        frame.bottom = CELLS_TOP + 28 + i / CELLS_ACROSS * CELL_HEIGHT + FRAME_SIZE;
+        write_plot(svg, chart, &chart->plots[i], &frame);
+    }
+    fputs("</svg>\n", svg);
+}
+
+static bool save(void (*write_chart)(FILE *, const void *), const void *chart, const char *path,
+                 struct error *error)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *svg = open_memstream(&text, &size);
     if (svg)
-        write_bars(svg, chart);
+        write_chart(svg, chart);
     const bool saved = svg && fclose(svg) == 0
                            ? file_replace(path, text, size, FILE_DURABLE, error)
                            : error_set(error, "cannot write %s: out of memory", path);
     free(text);
     return saved;
+}
+
+bool chart_save_bars(const struct bar_chart *chart, const char *path, struct error *error)
+{
+    return save(write_bars, chart, path, error);
+}
+
+bool chart_save_lines(const struct line_chart *chart, const char *path, struct error *error)
+{
+    return save(write_lines, chart, path, error);
 }

@@ -24,3 +24,37 @@ struct bar_chart {
 
 /* Horizontal bars, from the top down. The file is written whole or not at all. */
 bool chart_save_bars(const struct bar_chart *chart, const char *path, struct error *error);
+
+struct chart_series {
+    const char *name;
+    unsigned colour;
+    bool dashed;
+};
+
+struct chart_point {
+    double x, y; /* not negative */
+};
+
+struct chart_line {
+    const struct chart_point *points;
+    size_t point_count;
+};
+
+struct chart_plot {
+    const char *title;
+    const struct chart_line *lines; /* one for each series */
+};
+
+struct line_chart {
+    const char *title;
+    const char *subtitle;
+    const char *x_axis; /* what x measures; the title says what y does */
+    const char *unit;   /* follows each number on both axes */
+    const struct chart_series *series;
+    size_t series_count;
+    const struct chart_plot *plots;
+    size_t plot_count;
+};
+
+/* Small plots, three to a row, that share their scales and a legend. Written like the bars. */
+bool chart_save_lines(const struct line_chart *chart, const char *path, struct error *error);
