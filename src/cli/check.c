@@ -1,6 +1,7 @@
 /* `cushion check`: tests every SM, and records the bad ones. */
 #include "base/log.h"
 #include "base/macros.h"
+#include "check/scheduler.h"
 #include "check/verdict.h"
 #include "cli/command.h"
 
@@ -16,11 +17,14 @@ static int check_main(char **operands)
         log_message("check takes no operand, and got \"%s\"", operands[0]);
         return VERDICT_INCOMPLETE;
     }
+    struct error error;
+    if (option_is_on(OPTION_SCHEDULER))
+        return scheduler_check(&error) ? 0 : command_fail(VERDICT_INCOMPLETE, &error);
     return test_sms();
 }
 
 static const enum option_id options[] = {
-    OPTION_GPU,       OPTION_INJECT,  OPTION_JSON,         OPTION_SEED,
+    OPTION_GPU,       OPTION_INJECT,  OPTION_JSON,         OPTION_SCHEDULER,         OPTION_SEED,
     OPTION_STATE_DIR, OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
 };
 

@@ -35,6 +35,12 @@ static bool load_virtual_driver(struct error *error)
             error_set(error, "cannot load the virtual GPU: %s", dlerror()));
 }
 
+bool inventory_query_here(struct gpu_list *list, struct error *error)
+{
+    return (!option_get(OPTION_VIRTUAL) || load_virtual_driver(error)) &&
+           gpu_list_query(list, error);
+}
+
 static _Noreturn void answer_and_exit(struct answer *answer)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -42,8 +48,7 @@ static _Noreturn void answer_and_exit(struct answer *answer)
     ledger_disown();
     setenv(option_table[OPTION_BAD_SM].variable, "", 1);
     setenv(option_table[OPTION_GPU].variable, "", 1);
-    answer->found = (!option_get(OPTION_VIRTUAL) || load_virtual_driver(&answer->error)) &&
-                    gpu_list_query(&answer->list, &answer->error);
+    answer->found = inventory_query_here(&answer->list, &answer->error);
     answer->given = true;
     _exit(0);
 }

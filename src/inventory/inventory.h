@@ -7,5 +7,8 @@
 /* Asks the driver in a child process, and remembers the answer. */
 bool inventory_query(struct gpu_list *list, struct error *error);
 
+/* Loads the driver into the caller and asks it, for a command that starts no program. */
+bool inventory_query_here(struct gpu_list *list, struct error *error);
+
 /* The last answer for this boot and these settings, if there is one. It may be out of date. */
 bool inventory_recall(struct gpu_list *list);
