@@ -51,6 +51,27 @@ static void digests_follow_the_result(void **state)
                   "[ $(ask digest '" FAULT " --fence off') != $cpu ]");
 }
 
+#define BENCH "$SOURCE/bench/papers/run --virtual 8 --small --fences partition --workloads scale"
+
+static void the_benchmark_steps_through_the_fault_counts(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    assert_contains(run_expecting(0, BENCH " -- 'my out'").out, "Every result matches");
+    assert_string_equal(run_expecting(0, "grep bad_sms 'my out/papers.json' | tr -dc 0-9").out,
+                        "01246");
+    /* The ideal, the CPU and the fence, each in the legend and in the plot. */
+    assert_string_equal(run_expecting(0, "grep -c '<polyline' 'my out/papers.svg'").out, "6\n");
+}
+
+static void the_benchmark_fails_on_a_wrong_result(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    assert_contains(run_expecting(1, "CUSHION_INJECT=sm=7,unit=fp32,bit=22 " BENCH " --quick").err,
+                    "partition FAILED: scale is WRONG");
+}
+
 static void bad_arguments_are_named(void **state)
 {
     (void)state;
@@ -68,6 +89,8 @@ int main(int argc, char **argv)
         SCRATCH_TEST(an_injected_fault_spoils_each_result),
         SCRATCH_TEST(the_fence_keeps_each_result_right),
         SCRATCH_TEST(digests_follow_the_result),
+        SCRATCH_TEST(the_benchmark_steps_through_the_fault_counts),
+        SCRATCH_TEST(the_benchmark_fails_on_a_wrong_result),
         SCRATCH_TEST(bad_arguments_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
