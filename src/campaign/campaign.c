@@ -217,6 +217,33 @@ static bool run_phases(struct campaign *campaign, struct error *error)
     return campaign->records ? pool_run(pool, &runs, error) : error_set(error, "out of memory");
 }
 
+static enum verdict judge_last(void *context, unsigned index, const struct observation *seen,
+                               struct error *error)
+{
+    (void)index;
+    const struct campaign *campaign = context;
+    const char *difference = outcome_difference(&campaign->golden, seen, &campaign->compared);
+    if (!difference)
+        return TRIAL_DONE;
+    error_set(error,
+              "%s differs in a last run without faults, so the tally is in doubt: a faulty run may "
+              "have damaged a file that the program reads",
+              difference);
+    return TRIAL_FAILED;
+}
+
+/* Whatever files the program writes are left as a run without faults writes them. */
+static bool leave_right_results(struct campaign *campaign, struct error *error)
+{
+    const struct batch last = {"Last run, without faults", .count = 1, campaign,
+                               .judge = judge_last};
+    const bool left = !campaign->pool.interrupted && pool_run(&campaign->pool, &last, error);
+    if (campaign->pool.interrupted)
+        log_message("files that the program writes may hold a faulty run's results, except those "
+                    "of --compare; run it once more without faults");
+    return left;
+}
+
 bool campaign_run(struct campaign *campaign, struct error *error)
 {
     campaign->pool.trial =
@@ -225,7 +252,10 @@ bool campaign_run(struct campaign *campaign, struct error *error)
     pool_open(&campaign->pool, campaign->compared.count ? 1 : campaign->jobs, campaign->is_virtual);
     if (!compared_set_aside(&campaign->compared, error))
         return false;
-    const bool finished = run_phases(campaign, error);
+    bool finished = run_phases(campaign, error);
+    struct error ignored;
+    if (campaign->records)
+        finished &= leave_right_results(campaign, finished ? error : &ignored);
     compared_put_back(&campaign->compared);
     return finished;
 }

@@ -27,6 +27,11 @@ static inline unsigned tally_fired(const struct tally *tally)
     return fired;
 }
 
+static inline unsigned tally_runs(const struct tally *tally)
+{
+    return tally_fired(tally) + tally->counts[OUTCOME_NOT_FIRED];
+}
+
 struct campaign {
     /* The caller sets these. */
     char *const *program;
@@ -43,8 +48,8 @@ struct campaign {
     char progress_note[48];
 };
 
-/* After an interruption it fails with `pool.interrupted` set, and the tallies hold the runs that
- * had ended. */
+/* After a failure the tallies hold the runs that had ended. An interruption is a failure that sets
+ * `pool.interrupted`. */
 bool campaign_run(struct campaign *campaign, struct error *error);
 
 void campaign_free(struct campaign *campaign);

@@ -65,14 +65,9 @@ static void print_command(const struct summary *summary, unsigned run, FILE *str
     print_program(summary->campaign, stream);
 }
 
-static unsigned runs_in(const struct tally *tally)
-{
-    return tally_fired(tally) + tally->counts[OUTCOME_NOT_FIRED];
-}
-
 static void print_setting(const struct campaign *campaign, FILE *stream)
 {
-    const unsigned runs = runs_in(&campaign->total);
+    const unsigned runs = tally_runs(&campaign->total);
     fprintf(stream, "%u run%s on %s GPU, seed %" PRIu64 "; injected faults fired in %u", runs,
             runs == 1 ? "" : "s", campaign->is_virtual ? "the virtual" : "a real",
             campaign->space.seed, tally_fired(&campaign->total));
@@ -108,7 +103,7 @@ static void print_units(const struct campaign *campaign, FILE *stream)
     for (enum run_outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
         fprintf(stream, "  %s", outcome_table[outcome].name);
     for (enum fault_unit unit = 0; unit < UNIT_COUNT; unit++) {
-        if (runs_in(&campaign->by_unit[unit]) == 0)
+        if (tally_runs(&campaign->by_unit[unit]) == 0)
             continue;
         fprintf(stream, "\n%-8s", fault_unit_names[unit]);
         for (enum run_outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
@@ -156,7 +151,7 @@ static void put_text(json_object *object, const char *key, char *text)
 
 static void put_tally(json_object *object, const struct tally *tally)
 {
-    put_count(object, "runs", runs_in(tally));
+    put_count(object, "runs", tally_runs(tally));
     put_count(object, "fired", tally_fired(tally));
     put_count(object, "not_fired", tally->counts[OUTCOME_NOT_FIRED]);
     json_object *outcomes = json_object_new_object();
@@ -176,7 +171,7 @@ static json_object *describe_units(const struct campaign *campaign)
 {
     json_object *units = json_object_new_object();
     for (enum fault_unit unit = 0; unit < UNIT_COUNT; unit++) {
-        if (runs_in(&campaign->by_unit[unit]) == 0)
+        if (tally_runs(&campaign->by_unit[unit]) == 0)
             continue;
         json_object *entry = json_object_new_object();
         put_tally(entry, &campaign->by_unit[unit]);

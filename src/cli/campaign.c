@@ -123,8 +123,10 @@ static int campaign_main(char **operands)
     char *names = strdup(compared ? compared : "");
     bool done = names && split_compared(&campaign.compared, names, &error) &&
                 read_options(&campaign, &error) && campaign_run(&campaign, &error);
-    if (campaign.records && (done || campaign.pool.interrupted))
-        done &= print_result(&campaign, &error);
+    struct error ignored;
+    const bool any_ended = tally_runs(&campaign.total) > 0; /* a late error must not lose them */
+    if (any_ended || (campaign.records && campaign.pool.interrupted))
+        done &= print_result(&campaign, done ? &error : &ignored);
     campaign_free(&campaign);
     free(names);
     return done ? 0 : command_fail(EXIT_ERROR, &error);

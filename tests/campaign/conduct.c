@@ -59,6 +59,24 @@ static void never_loses_a_compared_file(void **state)
     assert_string_equal(run("cat f*").out, "mine\nolder\n");
 }
 
+static void leaves_other_files_right(void **state)
+{
+    (void)state;
+    run_expecting(0, "cushion run --virtual campaign_victim >right");
+    campaign("--runs 2 " FAULT "sh -c 'campaign_victim | tee values'");
+    assert_int_equal(runs_that_were("silently_wrong"), 2);
+    run_expecting(0, "cmp right values");
+}
+
+static void notices_damage_that_outlives_a_run(void **state)
+{
+    (void)state;
+    const struct outcome outcome = run_expecting(
+        2, CAMPAIGN "--runs 2 " FAULT "sh -c 'campaign_victim check || echo >cache; ! cat cache'");
+    assert_contains(outcome.err, "differs in a last run without faults");
+    assert_contains(outcome.out, "2 runs on the virtual GPU");
+}
+
 static void obeys_the_fault_map_and_never_changes_it(void **state)
 {
     (void)state;
@@ -134,6 +152,8 @@ int main(void)
         SCRATCH_TEST(refuses_what_it_cannot_judge),
         SCRATCH_TEST(takes_every_option_of_run),
         SCRATCH_TEST(never_loses_a_compared_file),
+        SCRATCH_TEST(leaves_other_files_right),
+        SCRATCH_TEST(notices_damage_that_outlives_a_run),
         SCRATCH_TEST(obeys_the_fault_map_and_never_changes_it),
         SCRATCH_TEST(every_run_reads_a_file_on_stdin),
         SCRATCH_TEST(ctrl_c_prints_the_tally_so_far),
