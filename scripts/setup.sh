@@ -3,12 +3,12 @@
 # System packages come from apt; the CUDA compiler and the Python linters go in .tools/.
 source "$(dirname "$0")/common.sh"
 
-# PACKAGE:EVIDENCE, where the evidence is a command, or a header if it ends in .h.
+# PACKAGE:EVIDENCE, where the evidence is a command, a whole path, or a header if it ends in .h.
 build_packages=(
     gcc:gcc g++:g++ cmake:cmake ninja-build:ninja libcap2-bin:/sbin/setcap
     libjson-c-dev:json-c/json.h libcmocka-dev:cmocka.h uthash-dev:uthash.h libstb-dev:stb/stb_ds.h
     libzstd-dev:zstd.h liblz4-dev:lz4.h zlib1g-dev:zlib.h libpng-dev:png.h
-    libopenblas-dev:openblas_config.h
+    libopenblas-dev:openblas_config.h fonts-dejavu-core:/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
 )
 lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck)
 cuda_wheels=(
@@ -23,7 +23,7 @@ is_present() {
     if [[ $1 == *.h ]]; then
         [[ -e /usr/include/$1 || -e /usr/local/include/$1 || -e /usr/include/$HOSTTYPE-linux-gnu/$1 ]]
     else
-        command -v "$1" >/dev/null
+        [[ $1 == /* && -e $1 ]] || command -v "$1" >/dev/null
     fi
 }
 

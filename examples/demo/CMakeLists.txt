@@ -3,7 +3,10 @@ cushion_cuda_program(image_filter SOURCES image_filter.cu landscape.c FLAGS -arc
 target_compile_options(image_filter PRIVATE $<$<COMPILE_LANGUAGE:C>:-fno-sanitize=all>)
 
 find_library(STB_ARCHIVE libstb.a REQUIRED)
+find_file(DEMO_FONT DejaVuSans.ttf PATHS /usr/share/fonts
+          PATH_SUFFIXES truetype/dejavu dejavu-sans-fonts dejavu TTF REQUIRED)
 add_executable(side_by_side side_by_side.c)
+target_compile_definitions(side_by_side PRIVATE FONT="${DEMO_FONT}")
 target_link_libraries(side_by_side PRIVATE ${STB_ARCHIVE} m)
 set_target_properties(side_by_side PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 

@@ -31,7 +31,12 @@ if ((${#gpu[@]} == 0)) && ! cushion map &>/dev/null; then
     gpu=(--virtual)
 fi
 where="real GPU"
-((${#gpu[@]} == 0)) || where="virtual GPU"
+if ((${#gpu[@]} > 0)); then
+    where="virtual GPU"
+    # On one core it places blocks in the same way every time, so the picture repeats.
+    core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+    taskset --cpu-list --pid "$core" $$ >/dev/null
+fi
 echo "Filtering a picture three times on the $where."
 
 # filter NAME TITLE [OPTION...]

@@ -5,16 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <stb/stb_easy_font.h>
 #include <stb/stb_image.h>
 #include <stb/stb_image_write.h>
+#include <stb/stb_truetype.h>
 
 enum {
     GAP = 12,
-    FONT_SCALE = 2,
-    LINE_HEIGHT = 13 * FONT_SCALE,
-    QUAD_LIMIT = 2048,
+    FONT_HEIGHT = 26,
+    LINE_HEIGHT = 31,
 };
+
+/* Built in, so that a copy of the build runs where the font is not installed. */
+extern const unsigned char font_file[];
+__asm__(".pushsection .rodata; font_file: .incbin \"" FONT "\"; .popsection");
 
 struct pixel {
     unsigned char red, green, blue;
@@ -27,24 +30,33 @@ struct picture {
     struct pixel *pixels;
 };
 
-static void fill(struct picture *sheet, int left, int top, int right, int bottom, struct pixel ink)
+static void blend(struct picture *sheet, int x, int y, struct pixel ink, int cover)
 {
-    for (int y = top; y < bottom && y < sheet->height; y++)
-        for (int x = left; x < right && x < sheet->width; x++)
-            sheet->pixels[y * sheet->width + x] = ink;
+    if (x < 0 || x >= sheet->width || y < 0 || y >= sheet->height)
+        return;
+    struct pixel *pixel = &sheet->pixels[y * sheet->width + x];
+    pixel->red = (unsigned char)(pixel->red + (ink.red - pixel->red) * cover / 255);
+    pixel->green = (unsigned char)(pixel->green + (ink.green - pixel->green) * cover / 255);
+    pixel->blue = (unsigned char)(pixel->blue + (ink.blue - pixel->blue) * cover / 255);
 }
 
-/* The font gives each stroke as a rectangle's four corners. */
-static void write_line(struct picture *sheet, int left, int top, char *text, struct pixel ink)
+static void write_line(struct picture *sheet, int left, int baseline, const char *text,
+                       struct pixel ink)
 {
-    static struct {
-        float x, y, z;
-        unsigned char colour[4];
-    } quads[QUAD_LIMIT][4];
-    const int count = stb_easy_font_print(0, 0, text, NULL, quads, sizeof quads);
-    for (int i = 0; i < count; i++)
-        fill(sheet, left + FONT_SCALE * (int)quads[i][0].x, top + FONT_SCALE * (int)quads[i][0].y,
-             left + FONT_SCALE * (int)quads[i][2].x, top + FONT_SCALE * (int)quads[i][2].y, ink);
+    stbtt_fontinfo font;
+    stbtt_InitFont(&font, font_file, 0);
+    const float scale = stbtt_ScaleForPixelHeight(&font, FONT_HEIGHT);
+    for (float pen = (float)left; *text; text++) {
+        const int whole = (int)pen;
+        int width, height, x, y, advance;
+        unsigned char *cover = stbtt_GetCodepointBitmapSubpixel(
+            &font, scale, scale, pen - (float)whole, 0, *text, &width, &height, &x, &y);
+        for (int i = 0; cover && i < width * height; i++)
+            blend(sheet, whole + x + i % width, baseline + y + i / width, ink, cover[i]);
+        stbtt_FreeBitmap(cover, NULL);
+        stbtt_GetCodepointHMetrics(&font, *text, &advance, NULL);
+        pen += scale * (float)advance;
+    }
 }
 
 static bool load(struct picture *picture, const char *path)
@@ -57,7 +69,7 @@ static bool load(struct picture *picture, const char *path)
 }
 
 static void add_panel(struct picture *sheet, int place, const struct picture *picture,
-                      const struct picture *first, char *label)
+                      const struct picture *first, const char *label)
 {
     const int left = GAP + place * (first->width + GAP);
     int differing = 0;
@@ -69,9 +81,9 @@ static void add_panel(struct picture *sheet, int place, const struct picture *pi
     printf("%d\n", differing);
     char verdict[64];
     snprintf(verdict, sizeof verdict, "%d pixels wrong", differing);
-    const int top = first->height + 2 * GAP;
-    write_line(sheet, left, top, label, white);
-    write_line(sheet, left, top + LINE_HEIGHT, place == 0 ? "the reference" : verdict,
+    const int baseline = GAP + first->height + LINE_HEIGHT;
+    write_line(sheet, left, baseline, label, white);
+    write_line(sheet, left, baseline + LINE_HEIGHT, place == 0 ? "the reference" : verdict,
                place == 0  ? grey
                : differing ? red
                            : green);
@@ -105,10 +117,10 @@ int main(int argc, char **argv)
         return 1;
     const int count = argc / 2 - 1;
     struct picture sheet = {.width = GAP + count * (first.width + GAP),
-                            .height = first.height + 2 * GAP + 2 * LINE_HEIGHT};
+                            .height = first.height + 2 * GAP + 2 * LINE_HEIGHT + GAP / 2};
     sheet.pixels = malloc((size_t)sheet.width * (size_t)sheet.height * sizeof *sheet.pixels);
-    if (sheet.pixels)
-        fill(&sheet, 0, 0, sheet.width, sheet.height, paper);
+    for (int i = 0; sheet.pixels && i < sheet.width * sheet.height; i++)
+        sheet.pixels[i] = paper;
     const bool written =
         sheet.pixels && add_panels(&sheet, &first, argv + 2, count) &&
         stbi_write_png(argv[1], sheet.width, sheet.height, STBI_rgb, sheet.pixels, 0);

@@ -30,6 +30,13 @@ static void the_broken_sm_shows_and_the_fence_hides_it(void **state)
     }
 }
 
+static void the_picture_repeats(void **state)
+{
+    (void)state;
+    run_expecting(0,
+                  DEMO "--virtual one && " DEMO "--virtual two && cmp one/demo.png two/demo.png");
+}
+
 static void the_users_map_and_settings_play_no_part(void **state)
 {
     (void)state;
@@ -79,6 +86,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(the_broken_sm_shows_and_the_fence_hides_it),
+        SCRATCH_TEST(the_picture_repeats),
         SCRATCH_TEST(the_users_map_and_settings_play_no_part),
         SCRATCH_TEST(it_fails_if_the_fault_does_not_show),
         SCRATCH_TEST(a_real_card_gets_all_of_the_damage),
