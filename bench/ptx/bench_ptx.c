@@ -1,7 +1,12 @@
-/* bench_ptx FILE.ptx...: the CPU time of each stage of rewriting, as MB of PTX a second. */
+/* bench_ptx FILE.ptx...: the CPU time of each stage of rewriting, as MB of PTX a second.
+ * The yardstick is ptxas, whose work the driver must do for the rewritten text in any case. */
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "passes/rewrite.h"
@@ -54,6 +59,21 @@ static bool run_stages(const char *text, size_t size, const struct rewrite_optio
     return result != PASS_FAILED;
 }
 
+static bool time_ptxas(const char *path, double *seconds, struct error *error)
+{
+    const char *const words[] = {PTXAS, "-arch=sm_90", "-o", "bench_ptx.cubin", path, NULL};
+    pid_t pid;
+    int status;
+    struct rusage usage;
+    if (posix_spawn(&pid, PTXAS, NULL, NULL, (char *const *)words, environ) != 0 ||
+        wait4(pid, &status, 0, &usage) != pid || status != 0)
+        return error_set(error, "ptxas failed");
+    unlink("bench_ptx.cubin");
+    *seconds = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+               (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+    return true;
+}
+
 static bool measure(const char *path, const struct rewrite_options *options, struct error *error)
 {
     enum {
@@ -66,13 +86,15 @@ static bool measure(const char *path, const struct rewrite_options *options, str
     for (int round = 0; round < ROUNDS && measured; round++)
         measured = run_stages(text, size, options, &watch, error);
     free(text);
-    if (!measured)
+    double compiling = 0;
+    if (!measured || !time_ptxas(path, &compiling, error))
         return error_wrap(error, "%s", path);
     const double megabytes = (double)size / 1e6;
     printf("%8.3f", megabytes);
     for (int stage = 0; stage < STAGES; stage++)
         printf(" %7.0f", megabytes / watch.best[stage]);
-    printf("  %s\n", path);
+    const double rewriting = watch.best[PARSE] + watch.best[INJECT] + watch.best[PRINT];
+    printf(" %7.2f %14.1f%%  %s\n", megabytes / compiling, 100 * rewriting / compiling, path);
     return true;
 }
 
@@ -83,7 +105,7 @@ int main(int argc, char **argv)
     struct error error = {"usage: bench_ptx FILE.ptx..."};
     bool measured = argc > 1 && faults_parse(&faults, "sm=7,unit=fp32,bit=22", &error);
     if (measured)
-        printf("      MB   parse   print  inject  cached  (MB/s)\n");
+        printf("      MB   parse   print  inject  cached   ptxas  rewrite / ptxas\n");
     for (int i = 1; i < argc && measured; i++)
         measured = measure(argv[i], &options, &error);
     if (!measured)
