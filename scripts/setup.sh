@@ -8,7 +8,7 @@ build_packages=(
     gcc:gcc g++:g++ cmake:cmake ninja-build:ninja libcap2-bin:/sbin/setcap
     libjson-c-dev:json-c/json.h libcmocka-dev:cmocka.h uthash-dev:uthash.h libstb-dev:stb/stb_ds.h
     libzstd-dev:zstd.h liblz4-dev:lz4.h zlib1g-dev:zlib.h libpng-dev:png.h
-    libopenblas-dev:openblas_config.h fonts-dejavu-core:/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
+    libopenblas-dev:openblas_config.h python3:python3 fonts-dejavu-core:/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
 )
 lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck)
 cuda_wheels=(
