@@ -118,7 +118,7 @@ int main(int argc, char **argv)
     const int count = argc / 2 - 1;
     struct picture sheet = {.width = GAP + count * (first.width + GAP),
                             .height = first.height + 2 * GAP + 2 * LINE_HEIGHT + GAP / 2};
-    sheet.pixels = malloc((size_t)sheet.width * (size_t)sheet.height * sizeof *sheet.pixels);
+    sheet.pixels = calloc((size_t)sheet.width * (size_t)sheet.height, sizeof *sheet.pixels);
     for (int i = 0; sheet.pixels && i < sheet.width * sheet.height; i++)
         sheet.pixels[i] = paper;
     const bool written =

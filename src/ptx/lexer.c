@@ -1,4 +1,4 @@
-/* Splits PTX text into tokens, and reports errors with the line and a caret. */
+/* Splits PTX text into tokens, and reports errors with the line, the column and the text there. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,15 +28,18 @@ void fail_at(struct parser *parser, struct token token, const char *format, ...)
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
 
-    const char *start = token.text.start;
-    while (start > parser->text && start[-1] != '\n' && token.text.start - start < CONTEXT)
-        start--;
+    const char *line = token.text.start;
+    while (line > parser->text && line[-1] != '\n')
+        line--;
+    const size_t column = (size_t)(token.text.start - line);
+    const char *start = column > CONTEXT ? token.text.start - CONTEXT : line;
+    start += strspn(start, " \t");
     char shown[2 * CONTEXT + 1] = {0};
     for (size_t i = 0; i < sizeof shown - 1 && start[i] && start[i] != '\n'; i++)
         shown[i] = (char)(start[i] < ' ' || start[i] > '~' ? ' ' : start[i]);
-    store_fail(parser->store, "PTX line %u: %s%s\n%s\n%*s^", token.line, cause,
-               token.kind == TOKEN_END ? ", but the text ends here" : "", shown,
-               (int)(token.text.start - start), "");
+    /* On one line, which is all that a log or a report keeps. */
+    store_fail(parser->store, "PTX line %u: %s%s, in column %zu: %s", token.line, cause,
+               token.kind == TOKEN_END ? ", but the text ends here" : "", column + 1, shown);
 }
 
 static _Noreturn void fail_on_text(struct parser *parser, const char *at, const char *message)

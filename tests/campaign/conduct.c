@@ -12,7 +12,7 @@ static void refuses_what_it_cannot_judge(void **state)
         {"true", "never used CUDA"},
         {"sh -c 'campaign_victim; echo $$'", "stdout differs between runs"},
         {"--compare f sh -c 'campaign_victim; echo $$ >f'", "f differs between runs"},
-        {"sh -c 'campaign_victim; kill -SEGV $$'", "failed with status 139"},
+        {"sh -c 'campaign_victim; kill -ABRT $$'", "failed with status 134"},
         {"--timeout 50ms sleep 60", "longer than --timeout"},
         {"--compare absent campaign_victim", "did not write absent"},
         {"--compare . campaign_victim", "not a plain file"},

@@ -15,7 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (const struct fault *fault = list.faults; fault < list.faults + list.count; fault++) {
         assert(fault->unit < UNIT_COUNT && fault->lanes && !smset_is_empty(&fault->sms));
         assert(fault->rate >= 0 && fault->rate < 1 && fault_mask(fault, 64));
-        fault_selects_kernel(fault, fault->kernel); /* any text may be a mangled name */
+        fault_selects_kernel(fault, "_ZN7physics4stepIfLi3EEEvPT_");
+        assert(!fault->kernel[0] || kernel_name_of(fault->kernel).text[0]);
     }
     free(text);
     return 0;

@@ -113,7 +113,8 @@ static void errors_name_the_line_of_the_users_ptx(void **state)
 {
     (void)state;
     needs_virtual_gpu();
-    const char *plain = run_with(2, "", "inject_kernels outside").err;
+    char plain[512];
+    snprintf(plain, sizeof plain, "%s", run_with(2, "", "inject_kernels outside").err);
     assert_contains(plain, "at PTX line ");
     assert_string_equal(run_with(2, ON_SM_7, "inject_kernels outside").err, plain);
     assert_string_equal(run_with(2, "--inject unit=fp32", "inject_kernels outside").err, plain);

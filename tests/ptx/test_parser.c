@@ -86,8 +86,8 @@ static void says_where_the_error_is(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {".entry k() {\n\tmov.u32 1 2;}", "PTX line 5: expected ',' or ';'\n mov.u32 1 2;}\n"
-                                          "           ^"},
+        {".entry k() {\n\tmov.u32 1 2;}",
+         "PTX line 5: expected ',' or ';', in column 12: mov.u32 1 2;}"},
         {".entry k() { .reg .b32 %r<2>; mov.u32 %r2, 0; }", "%r2 is not declared"},
         {".entry k() { bra away; }", "away is not declared"},
         {".entry k() { call away; }", "call needs a declared target"},
