@@ -1,4 +1,5 @@
-/* How fast the virtual GPU runs kernels on one core, beside plain C that gives the same results.
+/* How fast the virtual GPU runs kernels on one core, beside plain C that gives the same results,
+ * and how much faster on all cores.
  * A thread-instruction is one PTX instruction reached by one thread; idle lanes do not count.
  *
  *   bench_vgpu [KERNEL|all [avx512|avx2|sse2]] */
@@ -134,10 +135,10 @@ static void require(bool condition, const char *message)
     exit(1);
 }
 
-static double cpu_seconds(void)
+static double seconds_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
@@ -156,61 +157,100 @@ static struct vgpu_launch launch_of(const struct workload *workload, struct vgpu
     return launch;
 }
 
-static void measure(const struct workload *workload, struct vgpu_device *device,
-                    struct vgpu_module *module, struct arguments in, float *expected)
+static size_t results_of(const struct workload *workload)
 {
-    size_t count = (size_t)workload->n * (workload->tiled ? (size_t)workload->n : 1);
-    struct vgpu_launch launch = launch_of(workload, module);
-    in.n = workload->n;
-    launch.parameters = &in;
-    double best = INFINITY, best_in_c = INFINITY;
-    uint64_t before = total_counts(device).thread_instructions;
+    return (size_t)workload->n * (workload->tiled ? (size_t)workload->n : 1);
+}
+
+static double time_in_c(const struct workload *workload, struct arguments in)
+{
+    double best = INFINITY;
+    for (int i = 0; i < REPEATS; i++) {
+        memset(in.c, 0, results_of(workload) * sizeof(float));
+        double start = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+        workload->in_c(in);
+        best = fmin(best, seconds_on(CLOCK_PROCESS_CPUTIME_ID) - start);
+    }
+    return best;
+}
+
+struct trial {
+    struct vgpu_launch launch;
+    struct arguments in;
+    const float *expected;
+    size_t count;
+};
+
+static double time_on(struct vgpu_device *device, clockid_t clock, struct trial trial)
+{
+    double best = INFINITY;
+    trial.launch.parameters = &trial.in;
     for (int i = 0; i < REPEATS; i++) {
         struct job job;
-        memset(in.c, 0, count * sizeof(float));
-        memset(expected, 0, count * sizeof(float));
-        double start = cpu_seconds();
-        job_start(&job, device, launch);
+        memset(trial.in.c, 0, trial.count * sizeof(float));
+        double start = seconds_on(clock);
+        job_start(&job, device, trial.launch);
         require(job_wait(&job) == CUDA_SUCCESS, job.failure.message);
-        double middle = cpu_seconds();
-        workload->in_c((struct arguments){in.a, in.b, expected, in.n});
-        best = fmin(best, middle - start);
-        best_in_c = fmin(best_in_c, cpu_seconds() - middle);
+        best = fmin(best, seconds_on(clock) - start);
     }
-    for (size_t i = 0; i < count; i++)
-        require(fabsf(in.c[i] - expected[i]) < 1e-4F, "the results differ");
-    double executed = (double)(total_counts(device).thread_instructions - before) / REPEATS;
-    printf("%-15s %9d %14.1f %10.3f %12.2f %10.1f\n", workload->name, workload->n, executed * 1e-6,
-           best * 1e3, executed / best * 1e-9, best / best_in_c);
+    for (size_t i = 0; i < trial.count; i++)
+        require(fabsf(trial.in.c[i] - trial.expected[i]) < 1e-4F, "the results differ");
+    return best;
+}
+
+struct bench {
+    struct vgpu_device *one_core, *all_cores;
+    struct vgpu_module *module;
+    float *buffers[4]; /* two inputs, the kernel's results and those of plain C */
+};
+
+static void measure(const struct workload *workload, const struct bench *bench)
+{
+    float *const *buffers = bench->buffers;
+    struct trial trial = {launch_of(workload, bench->module),
+                          {buffers[0], buffers[1], buffers[2], workload->n},
+                          buffers[3],
+                          results_of(workload)};
+    double in_c =
+        time_in_c(workload, (struct arguments){buffers[0], buffers[1], buffers[3], workload->n});
+    uint64_t before = total_counts(bench->one_core).thread_instructions;
+    double alone = time_on(bench->one_core, CLOCK_PROCESS_CPUTIME_ID, trial);
+    double executed =
+        (double)(total_counts(bench->one_core).thread_instructions - before) / REPEATS;
+    double together = time_on(bench->all_cores, CLOCK_MONOTONIC, trial);
+    printf("%-15s %9d %14.1f %10.3f %12.2f %10.1f %12.1f\n", workload->name, workload->n,
+           executed * 1e-6, alone * 1e3, executed / alone * 1e-9, alone / in_c, alone / together);
 }
 
 int main(int argc, char **argv)
 {
-    struct vgpu_config config = {.sm_count = 16, .workers = 1};
+    struct vgpu_config config = {.sm_count = 16};
     if (argc > 2 && strcmp(argv[2], "avx512") != 0)
         config.vectors = strcmp(argv[2], "avx2") ? VGPU_VECTORS_SSE2 : VGPU_VECTORS_AVX2;
     struct error error;
+    struct bench bench = {.all_cores = vgpu_device_create(&config, &error)};
+    config.workers = 1;
+    bench.one_core = vgpu_device_create(&config, &error);
+    require(bench.one_core && bench.all_cores, error.message);
     size_t size;
     char *ptx = file_read(KERNELS_PATH, SIZE_MAX / 2, &size, &error);
-    struct vgpu_device *device = ptx ? vgpu_device_create(&config, &error) : NULL;
-    struct vgpu_module *module = device ? vgpu_module_load(device, ptx, size, &error) : NULL;
-    require(module, error.message);
-    float *buffers[4];
-    for (unsigned i = 0, state = 1; i < COUNT_OF(buffers); i++) {
-        buffers[i] = vgpu_allocate(ELEMENTS * sizeof(float), NULL);
-        require(buffers[i], "no memory");
+    bench.module = ptx ? vgpu_module_load(bench.one_core, ptx, size, &error) : NULL;
+    require(bench.module, error.message);
+    for (unsigned i = 0, state = 1; i < COUNT_OF(bench.buffers); i++) {
+        bench.buffers[i] = vgpu_allocate(ELEMENTS * sizeof(float), NULL);
+        require(bench.buffers[i], "no memory");
         for (size_t k = 0; k < ELEMENTS; k++)
-            buffers[i][k] = (float)((state = state * 1664525 + 1013904223) >> 28) - 8;
+            bench.buffers[i][k] = (float)((state = state * 1664525 + 1013904223) >> 28) - 8;
     }
-    printf("Virtual GPU, one core, CPU time\n%-15s %9s %14s %10s %12s %10s\n", "kernel", "n",
-           "M thread-instr", "ms", "G a second", "x plain C");
+    printf("%-15s %9s %14s %10s %12s %10s %12s\n", "kernel", "n", "M thread-instr", "ms",
+           "G a second", "x plain C", "x all cores");
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
         if (argc < 2 || !strcmp(argv[1], "all") || !strcmp(argv[1], workloads[i].name))
-            measure(&workloads[i], device, module,
-                    (struct arguments){buffers[0], buffers[1], buffers[2], 0}, buffers[3]);
+            measure(&workloads[i], &bench);
     }
-    vgpu_module_unload(module);
-    vgpu_device_destroy(device);
+    vgpu_module_unload(bench.module);
+    vgpu_device_destroy(bench.one_core);
+    vgpu_device_destroy(bench.all_cores);
     free(ptx);
     return 0;
 }
