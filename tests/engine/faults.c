@@ -1,4 +1,6 @@
 /* Kernels that go wrong end with CUDA's error and a message, and the device carries on. */
+#include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -187,6 +189,29 @@ static void long_waits_that_end_are_no_deadlock(void **state)
     assert_int_equal(job_wait(&job), CUDA_SUCCESS);
 }
 
+static void a_wait_that_may_yet_end_is_named_and_goes_on(void **state)
+{
+    (void)state;
+    struct vgpu_kernel *counts = kernel_of(
+        "", "L: add.u32 b, b, 1; ld.volatile.u32 a, [words]; setp.eq.u32 p, a, 0; @p bra L;");
+    int messages[2], own_stderr = dup(STDERR_FILENO);
+    char said[512] = "";
+    if (own_stderr < 0 || pipe(messages))
+        abort();
+    dup2(messages[1], STDERR_FILENO);
+    job_start(&job, device, launch_of(counts, 2, 64));
+    vgpu_host_waits(device, true);
+    bool heard = poll(&(struct pollfd){messages[0], POLLIN, 0}, 1, 60000) == 1 &&
+                 read(messages[0], said, sizeof said - 1) > 0;
+    vgpu_host_waits(device, false);
+    dup2(own_stderr, STDERR_FILENO);
+    __atomic_store_n(words, 1, __ATOMIC_RELEASE);
+    assert_int_equal(job_wait(&job), CUDA_SUCCESS);
+    assert_true(heard);
+    assert_contains(said, "possible deadlock");
+    assert_contains(said, "PTX line 2");
+}
+
 static void waiting_for_a_busy_device_is_no_deadlock(void **state)
 {
     (void)state;
@@ -219,6 +244,22 @@ static void bad_launches_are_refused(void **state)
     expect(launch, CUDA_ERROR_INVALID_CLUSTER_SIZE, "do not divide");
 }
 
+static void modules_past_the_limits_are_refused(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {".version 8.8 .target sm_100", "-arch=sm_90"},
+        {".version 8.0 .target sm_90 .const .b8 a[65536], b;", "65537 bytes of constants"},
+        {".version 8.0 .target sm_90 .global .b8 a[1100000000], b[1100000000];", "limit of 2 GiB"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct error error;
+        assert_null(vgpu_module_load(device, cases[i][0], strlen(cases[i][0]), &error));
+        assert_contains(error.message, cases[i][1]);
+    }
+    load_module(".const .b8 a[65536];");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -232,6 +273,8 @@ int main(void)
         DEVICE_TEST(long_waits_that_end_are_no_deadlock),
         DEVICE_TEST(waiting_for_a_busy_device_is_no_deadlock),
         DEVICE_TEST(bad_launches_are_refused),
+        DEVICE_TEST(modules_past_the_limits_are_refused),
+        DEVICE_TEST(a_wait_that_may_yet_end_is_named_and_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

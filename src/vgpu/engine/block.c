@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "vgpu/engine/state.h"
 
 enum {
@@ -75,7 +76,8 @@ void worker_free(struct worker *worker)
     }
 }
 
-void block_report_deadlock(const struct block *block, const char *cause)
+/* False if all its threads have exited. */
+static bool describe_wait(const struct block *block, const char *cause, struct error *text)
 {
     /* A warp that spins says more than one that waits for it at a barrier. */
     const struct warp *shown = NULL;
@@ -84,9 +86,24 @@ void block_report_deadlock(const struct block *block, const char *cause)
             shown = warp;
     }
     if (!shown)
-        return;
+        return false;
     const struct split *split = shown->current.mask ? &shown->current : &shown->parked[0];
-    thread_fail(shown, split->pc, first_lane(split->mask), CUDA_ERROR_LAUNCH_TIMEOUT, cause);
+    thread_describe(shown, split->pc, first_lane(split->mask), cause, text);
+    return true;
+}
+
+void block_report_deadlock(const struct block *block, const char *cause)
+{
+    struct error text;
+    if (describe_wait(block, cause, &text))
+        grid_fail(block->grid, CUDA_ERROR_LAUNCH_TIMEOUT, "%s", text.message);
+}
+
+void block_warn_of_deadlock(const struct block *block, const char *cause)
+{
+    struct error text;
+    if (describe_wait(block, cause, &text))
+        log_message("%s", text.message);
 }
 
 static uint64_t hash_words(uint64_t hash, const void *data, size_t size)
@@ -131,7 +148,7 @@ static uint64_t hash_block(const struct block *block)
 static void watch_for_spin(struct block *block)
 {
     struct spin_watch *watch = &block->watch;
-    if (block->progressed)
+    if (block->progressed || block->read_time)
         *watch = (struct spin_watch){0};
     if (watch->turns < UNWATCHED_TURNS) {
         watch->turns++;
@@ -167,6 +184,7 @@ static struct round run_round(struct block *block)
         }
         warp->wake_time = 0;
         unsigned used = warp_run(warp);
+        block->polled |= warp->polled;
         round.used += used + warp->at_barrier;
         round.worked |= (used || warp->at_barrier) && (!warp->polled || warp->budget > 0);
     }
@@ -196,7 +214,7 @@ static enum turn run_turn(struct block *block)
 enum turn block_run(struct block *block, struct worker *worker)
 {
     block->worker = worker;
-    block->progressed = false;
+    block->progressed = block->read_time = block->polled = false;
     worker_refresh_ranges(worker);
     if (setjmp(worker->on_fault))
         return TURN_FINISHED;

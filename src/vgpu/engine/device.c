@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/platform/x86.h>
 #include <time.h>
 
@@ -18,6 +19,7 @@ struct sm_turn {
     unsigned seat_count;
     struct vgpu_counts counts;
     bool idle, stuck;
+    bool waiting; /* its blocks at most polled or slept, and changed nothing that others see */
 };
 
 static enum turn run_seat(struct seat *seat, struct worker *worker, unsigned sm,
@@ -45,12 +47,14 @@ static enum turn run_seat(struct seat *seat, struct worker *worker, unsigned sm,
 
 static void run_sm(struct sm *sm, unsigned index, struct worker *worker, struct sm_turn *outcome)
 {
-    outcome->idle = outcome->stuck = true;
+    outcome->idle = outcome->stuck = outcome->waiting = true;
     for (struct seat *seat = sm->seats; seat < sm->seats + outcome->seat_count; seat++) {
         enum turn turn = run_seat(seat, worker, index, &outcome->counts);
         seat->finished = turn == TURN_FINISHED;
         outcome->idle &= turn == TURN_IDLE;
         outcome->stuck &= turn == TURN_IDLE && seat->block->watch.stuck;
+        outcome->waiting &= !seat->finished && !seat->block->progressed &&
+                            (turn == TURN_IDLE || seat->block->polled);
         if (seat->finished && seat->block) {
             outcome->counts.thread_instructions += seat->block->thread_instructions;
             block_retire(seat->block, worker);
@@ -90,6 +94,23 @@ static void watch_for_deadlock(struct vgpu_device *device, struct sm *sm, unsign
         block_report_deadlock(sm->seats[i].block, cause);
 }
 
+/* When any device last did more than wait. */
+static _Atomic uint64_t last_change;
+
+/* A spin that counts or reads a clock never repeats a state, and may have a limit of its own. So it
+ * is left to run, but the user learns where. The certain kind is given time to be reported first.
+ */
+static void watch_for_long_wait(struct vgpu_device *device, const struct block *block, uint64_t now)
+{
+    uint64_t since = MAX(last_change, device->host_waits_since);
+    if (!device->waiting_hosts || block->grid->warned ||
+        now < since + UINT64_C(2000000) * device->config.deadlock_ms)
+        return;
+    block->grid->warned = true;
+    block_warn_of_deadlock(block, "possible deadlock: every running block has long done nothing "
+                                  "but poll memory or the clock, and is left to go on");
+}
+
 static void end_turn(struct vgpu_device *device, struct sm *sm, const struct sm_turn *outcome)
 {
     sm->counts.kernel_blocks += outcome->counts.kernel_blocks;
@@ -100,8 +121,13 @@ static void end_turn(struct vgpu_device *device, struct sm *sm, const struct sm_
         watch_for_deadlock(device, sm, outcome->seat_count);
     else
         sm->stuck_since = 0;
+    uint64_t now = host_nanoseconds();
     if (!outcome->stuck)
-        atomic_store_explicit(&last_work, host_nanoseconds(), memory_order_relaxed);
+        atomic_store_explicit(&last_work, now, memory_order_relaxed);
+    if (outcome->waiting && outcome->seat_count)
+        watch_for_long_wait(device, sm->seats[0].block, now);
+    else
+        atomic_store_explicit(&last_change, now, memory_order_relaxed);
 
     unsigned kept = 0, count = sm->seat_count;
     for (unsigned i = 0; i < count; i++) {

@@ -23,6 +23,7 @@ enum {
     VGPU_SHARED_PER_BLOCK_OPT_IN = 227 << 10,
     VGPU_SHARED_RESERVED = 1 << 10, /* in every block */
     VGPU_LOCAL_PER_THREAD = 512 << 10,
+    VGPU_CONSTANT_BYTES = 64 << 10, /* in a module */
     VGPU_PARAMETER_BYTES = 32764,
     VGPU_BLOCKS_PER_CLUSTER = 16,
     VGPU_CLOCK_KHZ = 1000000, /* %clock counts the host's nanoseconds */

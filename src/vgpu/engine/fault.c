@@ -17,18 +17,25 @@ void grid_fail(struct grid *grid, CUresult status, const char *format, ...)
     pthread_mutex_unlock(&grid->lock);
 }
 
+void thread_describe(const struct warp *warp, const struct op *op, unsigned lane, const char *cause,
+                     struct error *text)
+{
+    const struct block *block = warp->block;
+    uint32_t(*thread)[LANES] = block->grid->thread_index[warp->index];
+    /* The name comes last: a template's can outgrow the message. */
+    error_set(text,
+              "%s, at PTX line %u (%s), thread (%u,%u,%u), block (%u,%u,%u), SM %u, kernel %s",
+              cause, op->line, op->form ? op->form->text : "between instructions", thread[0][lane],
+              thread[1][lane], thread[2][lane], block->index.x, block->index.y, block->index.z,
+              block->sm, vgpu_kernel_name(block->grid->launch.kernel));
+}
+
 void thread_fail(const struct warp *warp, const struct op *op, unsigned lane, CUresult status,
                  const char *cause)
 {
-    const struct block *block = warp->block;
-    struct grid *grid = block->grid;
-    uint32_t(*thread)[LANES] = grid->thread_index[warp->index];
-    /* The name comes last: a template's can outgrow the message. */
-    grid_fail(grid, status,
-              "%s, at PTX line %u (%s), thread (%u,%u,%u), block (%u,%u,%u), SM %u, kernel %s",
-              cause, op->line, op->form ? op->form->text : "end of function", thread[0][lane],
-              thread[1][lane], thread[2][lane], block->index.x, block->index.y, block->index.z,
-              block->sm, vgpu_kernel_name(grid->launch.kernel));
+    struct error text;
+    thread_describe(warp, op, lane, cause, &text);
+    grid_fail(warp->block->grid, status, "%s", text.message);
 }
 
 void fault(struct warp *warp, const struct op *op, unsigned lane, CUresult status,

@@ -9,6 +9,8 @@ enum {
     DYNAMIC_SHARED_ALIGNMENT = 16,
     /* Sizes stop growing here: far past every limit, and far from overflowing. */
     TOO_LARGE = 1 << 30,
+    VARIABLE_GIB = 2,         /* as much as a host program can declare */
+    VARIABLE_OVERHEAD = 4096, /* the gap after each */
 };
 
 /* Places the variable at or after *end, which it moves past it. */
@@ -72,8 +74,6 @@ static bool allocate_variables(struct vgpu_module *module, const struct ptx_vari
         module->addresses[variable->index] = (uintptr_t)storage;
         if (variable->initial_size)
             memcpy(storage, variable->initial, variable->initial_size);
-        if (variable->space == PTX_SPACE_CONST)
-            module->constant_bytes += variable->size;
     }
     return true;
 }
@@ -111,6 +111,27 @@ static void visit_stored(struct vgpu_module *module,
     }
 }
 
+static void count_bytes(struct vgpu_module *module, const struct ptx_variable *variable)
+{
+    if (variable->linkage == PTX_LINK_EXTERN)
+        return;
+    module->variable_bytes += variable->size + VARIABLE_OVERHEAD;
+    if (variable->space == PTX_SPACE_CONST)
+        module->constant_bytes += variable->size;
+}
+
+static bool check_sizes(struct vgpu_module *module, struct error *error)
+{
+    visit_stored(module, count_bytes);
+    if (module->constant_bytes > VGPU_CONSTANT_BYTES)
+        return error_set(error, "the module has %zu bytes of constants, over the limit of %d",
+                         module->constant_bytes, VGPU_CONSTANT_BYTES);
+    if (module->variable_bytes > (size_t)VARIABLE_GIB << 30)
+        return error_set(error, "the module's variables take more than the limit of %d GiB",
+                         VARIABLE_GIB);
+    return true;
+}
+
 bool layout_module(struct vgpu_module *module, struct error *error)
 {
     const struct ptx_module *source = module->source;
@@ -118,7 +139,7 @@ bool layout_module(struct vgpu_module *module, struct error *error)
     module->is_common = calloc(source->variable_count + 1, sizeof *module->is_common);
     if (!module->addresses || !module->is_common)
         return error_set(error, "no memory for the module");
-    if (!allocate_variables(module, source->variables, error))
+    if (!check_sizes(module, error) || !allocate_variables(module, source->variables, error))
         return false;
     module->common_end = VGPU_SHARED_RESERVED;
     for (const struct ptx_function *function = source->functions; function;

@@ -8,6 +8,14 @@ enum {
     MAX_REGISTERS = VGPU_REGISTERS_PER_SM / VGPU_THREADS_PER_BLOCK,
 };
 
+static bool check_target(const struct ptx_module *source, struct error *error)
+{
+    const unsigned own = 10 * VGPU_CAPABILITY_MAJOR + VGPU_CAPABILITY_MINOR;
+    return source->architecture <= own ||
+           error_set(error, "the PTX is for sm_%u; build it with nvcc -arch=sm_%u",
+                     source->architecture, own);
+}
+
 static bool index_functions(struct vgpu_module *module, struct error *error)
 {
     size_t count = module->source->function_count + 1;
@@ -40,7 +48,8 @@ struct vgpu_module *vgpu_module_load(struct vgpu_device *device, const char *ptx
     pthread_mutex_init(&module->lock, NULL);
     module->vectors = device->config.vectors;
     module->source = ptx_parse(ptx, size, error);
-    if (module->source && index_functions(module, error) && layout_module(module, error))
+    if (module->source && check_target(module->source, error) && index_functions(module, error) &&
+        layout_module(module, error))
         return module;
     vgpu_module_unload(module);
     return NULL;

@@ -60,7 +60,7 @@ struct vgpu_module {
     uint64_t *addresses;
     bool *is_common;     /* by variable index: shared, and named by a function that is no kernel */
     uint64_t common_end; /* those come first, at the same place in every kernel that calls */
-    size_t constant_bytes;
+    size_t constant_bytes, variable_bytes;
 };
 
 /* Translates the function if this is its first use. False if memory ran out. */

@@ -41,6 +41,7 @@ struct grid {
     void *workspace;                    /* for cooperative groups */
 
     uint64_t started, finished; /* blocks; under the device's lock */
+    bool warned;                /* of a possible deadlock; the same */
 
     _Atomic CUresult status;
     pthread_mutex_t lock; /* for the rest */
@@ -141,7 +142,9 @@ struct block {
     unsigned sm;
     unsigned warp_count, live_warps;
     uint64_t thread_instructions;
-    bool progressed; /* changed memory that others see, or read the time, in this turn */
+    bool progressed; /* in this turn: changed memory that others see, */
+    bool read_time;
+    bool polled; /* or may have waited for someone */
     struct spin_watch watch;
     struct barrier barriers[BARRIERS_PER_BLOCK];
     struct cluster alone; /* its cluster, if the grid has none */
@@ -268,11 +271,16 @@ void worker_free(struct worker *worker);
 /* Ends the block's grid with a message that says where it waits. */
 void block_report_deadlock(const struct block *block, const char *cause);
 
+/* Says where it waits, and lets it go on. */
+void block_warn_of_deadlock(const struct block *block, const char *cause);
+
 /* fault.c */
 
 /* The first failure of a grid is the one that it reports. */
 void grid_fail(struct grid *grid, CUresult status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+void thread_describe(const struct warp *warp, const struct op *op, unsigned lane, const char *cause,
+                     struct error *text);
 void thread_fail(const struct warp *warp, const struct op *op, unsigned lane, CUresult status,
                  const char *cause);
 

@@ -15,7 +15,7 @@ uint64_t host_nanoseconds(void)
 static uint64_t read_time(struct warp *warp)
 {
     note_poll(warp);
-    warp->block->progressed = true;
+    warp->block->read_time = true;
     return host_nanoseconds();
 }
 
