@@ -85,6 +85,13 @@ static void wrong_builds_are_told_the_flag(void **state)
     assert_contains(message, "-cudart shared");
 }
 
+static void bad_ptx_is_shown_with_a_caret(void **state)
+{
+    (void)state;
+    assert_contains(run_expecting(0, VIRTUAL "vgpu_driver modules_load_every_way").err,
+                    "\ncushion:   .entry broken( {\ncushion:                  ^\n");
+}
+
 static void every_function_of_nvidias_is_exported(void **state)
 {
     (void)state;
@@ -123,6 +130,7 @@ int main(void)
         SCRATCH_TEST(kernels_print_when_the_host_waits),
         SCRATCH_TEST(missing_calls_are_named),
         SCRATCH_TEST(wrong_builds_are_told_the_flag),
+        SCRATCH_TEST(bad_ptx_is_shown_with_a_caret),
         SCRATCH_TEST(every_function_of_nvidias_is_exported),
         SCRATCH_TEST(nothing_starts_before_the_first_call),
     };

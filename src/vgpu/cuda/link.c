@@ -1,15 +1,17 @@
-/* The run-time compiler's options, and its linker, which here can only pass one module through. */
-#include "ptx/fatbin.h"
+/* The run-time compiler's options, and the calls of its linker. */
+#include "vgpu/cuda/linker.h"
 #include "vgpu/cuda/module.h"
 
 struct CUlinkState_st {
     struct object object;
+    struct link_units units;
     struct image_ptx ptx;
 };
 
 static void clean_up_link(void *object)
 {
     CUlinkState link = object;
+    link_units_free(&link->units);
     free(link->ptx.text);
 }
 
@@ -53,9 +55,22 @@ SAME_AS(cuLinkCreate_v2, cuLinkCreate);
 static CUresult check_input(CUlinkState link, CUjitInputType type)
 {
     REQUIRE_HANDLE(link, link_type);
-    if (link->ptx.text || type > CU_JIT_INPUT_FATBINARY)
-        return unsupported("linking several modules, objects or archives at run time");
+    REQUIRE(!link->ptx.text);
+    if (type > CU_JIT_INPUT_FATBINARY)
+        return unsupported("linking objects or archives at run time");
     return CUDA_SUCCESS;
+}
+
+static CUresult link_failed(const struct error *error)
+{
+    log_load_failure(error);
+    return CUDA_ERROR_INVALID_PTX;
+}
+
+static CUresult add_unit(CUlinkState link, struct image_ptx unit)
+{
+    struct error error;
+    return link_units_add(&link->units, unit, &error) ? CUDA_SUCCESS : link_failed(&error);
 }
 
 CUresult cuLinkAddData_v2(CUlinkState link, CUjitInputType type, void *data, size_t size,
@@ -65,7 +80,9 @@ CUresult cuLinkAddData_v2(CUlinkState link, CUjitInputType type, void *data, siz
     ENTER();
     TRY(check_input(link, type));
     TRY(jit_clear_logs(count, options, values));
-    return ptx_from_image(data, size, &link->ptx);
+    struct image_ptx unit;
+    TRY(ptx_from_image(data, size, &unit));
+    return add_unit(link, unit);
 }
 SAME_AS(cuLinkAddData_v2, cuLinkAddData);
 
@@ -75,7 +92,9 @@ CUresult cuLinkAddFile_v2(CUlinkState link, CUjitInputType type, const char *pat
     ENTER();
     TRY(check_input(link, type));
     TRY(jit_clear_logs(count, options, values));
-    return ptx_from_file(path, &link->ptx);
+    struct image_ptx unit;
+    TRY(ptx_from_file(path, &unit));
+    return add_unit(link, unit);
 }
 SAME_AS(cuLinkAddFile_v2, cuLinkAddFile);
 
@@ -84,7 +103,10 @@ CUresult cuLinkComplete(CUlinkState link, void **image, size_t *size)
 {
     ENTER();
     REQUIRE_HANDLE(link, link_type);
-    REQUIRE(link->ptx.text);
+    REQUIRE(link->units.count);
+    struct error error;
+    if (!link->ptx.text && !link_units_join(&link->units, &link->ptx, &error))
+        return link_failed(&error);
     if (size)
         *size = link->ptx.size + 1;
     return ANSWER(image, link->ptx.text);

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "ptx/fatbin.h"
+#include "vgpu/cuda/linker.h"
 #include "vgpu/cuda/task.h"
 
 enum {
@@ -34,14 +34,25 @@ static void clean_up_function(void *object)
 const struct object_type module_type = {sizeof(struct CUmod_st), clean_up_module};
 const struct object_type function_type = {sizeof(struct CUfunc_st), clean_up_function};
 
+void log_load_failure(const struct error *error)
+{
+    /* The parser's messages go on to show the line, and a caret under it. */
+    const char *start = "the virtual GPU cannot load a module: ";
+    for (const char *line = error->message; *line; start = "  ") {
+        int length = (int)strcspn(line, "\n");
+        log_message("%s%.*s", start, length, line);
+        line += length + (line[length] == '\n');
+    }
+}
+
 CUresult ptx_from_image(const void *image, size_t size, struct image_ptx *ptx)
 {
     REQUIRE(image);
     struct error error;
-    enum image_status status = image_extract_ptx(image, size, ARCHITECTURE, ptx, &error);
+    enum image_status status = image_extract_linked_ptx(image, size, ARCHITECTURE, ptx, &error);
     if (status == IMAGE_HAS_PTX)
         return CUDA_SUCCESS;
-    log_message("the virtual GPU cannot load a module: %s", error.message);
+    log_load_failure(&error);
     return status == IMAGE_NO_PTX ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_IMAGE;
 }
 
@@ -62,7 +73,7 @@ static CUresult load(CUmodule module, const char *ptx, size_t size)
 {
     struct error error;
     if (ptx && !(module->code = vgpu_module_load(module->context->engine, ptx, size, &error))) {
-        log_message("the virtual GPU cannot load a module: %s", error.message);
+        log_load_failure(&error);
         return CUDA_ERROR_INVALID_PTX;
     }
     module->function_count = ptx ? vgpu_module_kernel_count(module->code) : 1;

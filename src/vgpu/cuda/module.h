@@ -65,6 +65,8 @@ struct image_ptx;
 CUresult ptx_from_image(const void *image, size_t size, struct image_ptx *ptx);
 CUresult ptx_from_file(const char *path, struct image_ptx *ptx);
 
+void log_load_failure(const struct error *error);
+
 /* Leaves the logs that the options ask for empty: messages go to stderr. */
 CUresult jit_clear_logs(unsigned count, const CUjit_option *options, void **values);
 
