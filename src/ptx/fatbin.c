@@ -43,6 +43,7 @@ struct entry {
 };
 
 enum {
+    WRAPPER_OF_DEVICE_LINK = 2,
     KIND_PTX = 1,
     FLAG_LZ4 = 0x2000,
     FLAG_ZSTD = 0x8000,
@@ -65,8 +66,7 @@ static enum image_status too_large(struct error *error)
 static enum image_status no_ptx(struct error *error, const char *cause, unsigned architecture)
 {
     error_set(error,
-              "%s; build it with nvcc -arch=sm_%u, or add -gencode arch=compute_%u,code=compute_%u"
-              " (-rdc drops the PTX)",
+              "%s; build it with nvcc -arch=sm_%u, or add -gencode arch=compute_%u,code=compute_%u",
               cause, architecture, architecture, architecture);
     return IMAGE_NO_PTX;
 }
@@ -192,7 +192,12 @@ enum image_status image_extract_ptx(const void *image, size_t size, unsigned arc
         memcpy(&wrapper, image, sizeof wrapper);
         if (!wrapper.container)
             return invalid(error, "the fatbin's wrapper is empty");
-        return read_container(wrapper.container, size, architecture, ptx, error);
+        const enum image_status status =
+            read_container(wrapper.container, size, architecture, ptx, error);
+        if (status == IMAGE_NO_PTX && wrapper.version == WRAPPER_OF_DEVICE_LINK)
+            error_set(error, "the module was linked from relocatable code, and has no PTX of its "
+                             "own; build it without -rdc");
+        return status;
     }
     if (starts_with(image, size, &container_magic))
         return read_container(image, size, architecture, ptx, error);

@@ -181,7 +181,8 @@ static void nothing_to_instrument_is_an_error(void **state)
     assert_contains(run_with(125, "--inject unit=fp32,kernel=other", "inject_kernels").err,
                     "other");
     assert_contains(run_with(125, "--inject unit=gemm", "inject_kernels").err, "ran nothing that");
-    assert_contains(run_with(125, ON_SM_7, "inject_kernels_no_ptx").err, "PTX");
+    assert_contains(run_with(125, ON_SM_7, "inject_kernels_no_ptx").err, "nvcc -arch=sm_");
+    assert_contains(run_with(125, ON_SM_7, "inject_kernels_linked").err, "without -rdc");
 }
 
 static void bad_faults_stop_the_run(void **state)
