@@ -319,6 +319,11 @@ static void lt_takes_row_major_matrices(void)
                                     shapes[i][1]));
         OK(cublasLtMatrixLayoutSetAttribute(&layouts[i], CUBLASLT_MATRIX_LAYOUT_ORDER, &order,
                                             sizeof order));
+        uint32_t mode = UINT32_MAX;
+        size_t written;
+        OK(cublasLtMatrixLayoutGetAttribute(&layouts[i], CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, &mode,
+                                            sizeof mode, &written));
+        EQUAL(mode, CUBLASLT_BATCH_MODE_STRIDED);
     }
     cublasLtHandle_t handle;
     cublasLtMatmulDescOpaque_t operation;

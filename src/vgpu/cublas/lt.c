@@ -26,7 +26,8 @@ enum {
     COLUMNS,
     LEADING,
     BATCHES,
-    STRIDE
+    STRIDE,
+    BATCH_MODE
 };
 static const struct descriptor_kind layout_kind = {
     "this cuBLASLt layout attribute",
@@ -36,7 +37,8 @@ static const struct descriptor_kind layout_kind = {
      [COLUMNS] = {CUBLASLT_MATRIX_LAYOUT_COLS, 8},
      [LEADING] = {CUBLASLT_MATRIX_LAYOUT_LD, 8},
      [BATCHES] = {CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 4},
-     [STRIDE] = {CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 8}}};
+     [STRIDE] = {CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 8},
+     [BATCH_MODE] = {CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, 4}}};
 
 enum {
     COMPUTE,
@@ -209,6 +211,8 @@ static cublasStatus_t read_matrix(struct matrix *matrix, const void *data,
     const uint64_t *slots = layout->data;
     if (slots[ORDER] > CUBLASLT_ORDER_ROW)
         return unsupported("cuBLASLt's tiled layouts");
+    if (slots[BATCH_MODE] != CUBLASLT_BATCH_MODE_STRIDED)
+        return unsupported("batches given as arrays of pointers in cublasLtMatmul");
     bool flipped = operation != CUBLAS_OP_N;
     REQUIRE((int64_t)slots[flipped ? COLUMNS : ROWS] == rows);
     REQUIRE((int64_t)slots[flipped ? ROWS : COLUMNS] == columns);
