@@ -23,14 +23,22 @@ function(cushion_cuda_program name)
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 endfunction()
 
-# cushion_embed_kernels(TARGET SYMBOL file.cu)
-# Compiles the file for every supported GPU and links it in as `const unsigned char SYMBOL[]`.
+# cushion_embed_kernels(TARGET SYMBOL file.cu [PTX architecture... MACHINE_CODE architecture...])
+# Compiles the file, by default for every supported GPU, into `const unsigned char SYMBOL[]`.
 # Machine code keeps the driver's compiler, and its start-up time, out of the user's process.
 function(cushion_embed_kernels target symbol source)
     set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin)
     set(embedded ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.S)
-    set(architectures -gencode=arch=compute_75,code=compute_75)
-    foreach(architecture 75 80 90 100 120)
+    cmake_parse_arguments(wanted "" "" "PTX;MACHINE_CODE" ${ARGN})
+    if(NOT ARGN)
+        set(wanted_PTX 75)
+        set(wanted_MACHINE_CODE 75 80 90 100 120)
+    endif()
+    set(architectures)
+    foreach(architecture IN LISTS wanted_PTX)
+        list(APPEND architectures -gencode=arch=compute_${architecture},code=compute_${architecture})
+    endforeach()
+    foreach(architecture IN LISTS wanted_MACHINE_CODE)
         list(APPEND architectures -gencode=arch=compute_${architecture},code=sm_${architecture})
     endforeach()
     add_custom_command(

@@ -1,14 +1,90 @@
 /* `cushion check`: tests every SM, and records the bad ones. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/quantity.h"
+#include "base/random.h"
 #include "check/scheduler.h"
-#include "check/verdict.h"
+#include "cli/check_view.h"
 #include "cli/command.h"
+
+enum {
+    DEFAULT_ROUNDS = 8,
+    DEFAULT_VIRTUAL_ROUNDS = 2,
+    MOST_ROUNDS = 1000000,
+    DEFAULT_TIMEOUT_SECONDS = 5,
+};
+
+static bool read_duration(enum option_id id, double *seconds, struct error *error)
+{
+    uint64_t nanoseconds;
+    if (!option_get(id))
+        return true;
+    if (!quantity_duration(option_get(id), &nanoseconds, error))
+        return error_wrap(error, "--%s", option_table[id].flag);
+    *seconds = (double)nanoseconds / 1e9;
+    return nanoseconds > 0 || error_set(error, "--%s: the time is 0", option_table[id].flag);
+}
+
+/* Each check brings new operands, so that a daily one finds what yesterday's missed. */
+static long fresh_seed(void)
+{
+    return (long)(random_mix((uint64_t)time(NULL) << 24 ^ (uint64_t)getpid()) % 1000000000);
+}
+
+static bool read_plan(struct check_plan *plan, struct error *error)
+{
+    long seed = fresh_seed();
+    long rounds = option_get(OPTION_VIRTUAL) ? DEFAULT_VIRTUAL_ROUNDS : DEFAULT_ROUNDS;
+    plan->timeout = DEFAULT_TIMEOUT_SECONDS;
+    if (!option_number(OPTION_SEED, 0, INT64_MAX, &seed, error) ||
+        !option_number(OPTION_ROUNDS, 1, MOST_ROUNDS, &rounds, error) ||
+        !read_duration(OPTION_TIME, &plan->seconds, error) ||
+        !read_duration(OPTION_TIMEOUT, &plan->timeout, error))
+        return false;
+    plan->seed = (uint64_t)seed;
+    plan->rounds = (unsigned)rounds;
+    return !option_is_on(OPTION_JSON) || !option_is_on(OPTION_BRIEF) ||
+           error_set(error, "--json and --brief cannot both have the output");
+}
+
+static bool publish(struct node_report *report, struct error *error)
+{
+    const char *metrics = option_get(OPTION_METRICS);
+    if (metrics && !check_save_metrics(report, metrics, error) && !report->gap.message[0])
+        error_set(&report->gap, "--metrics: %.900s", error->message);
+    if (option_is_on(OPTION_JSON))
+        check_print_json(report);
+    else if (option_is_on(OPTION_BRIEF))
+        check_print_brief(report);
+    else
+        check_print_text(report);
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_set(error, "cannot print the report: %s", strerror(errno));
+}
 
 static int test_sms(void)
 {
-    log_message("%s: this build has no self-test", verdict_name(VERDICT_INCOMPLETE));
-    return VERDICT_INCOMPLETE;
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error like a full disk */
+    struct error error;
+    struct node_report report = {0};
+    if (read_plan(&report.plan, &error))
+        node_check(&report);
+    else
+        report.gap = error;
+    if (!publish(&report, &error)) {
+        log_message("%s", error.message);
+        report.gap = error;
+    }
+    const enum verdict verdict = node_verdict(&report, option_is_on(OPTION_ALLOW_FENCED));
+    node_report_free(&report);
+    return (int)verdict;
 }
 
 static int check_main(char **operands)
@@ -24,15 +100,19 @@ static int check_main(char **operands)
 }
 
 static const enum option_id options[] = {
-    OPTION_GPU,       OPTION_INJECT,  OPTION_JSON,         OPTION_SCHEDULER,         OPTION_SEED,
-    OPTION_STATE_DIR, OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
+    OPTION_ALLOW_FENCED, OPTION_BRIEF,        OPTION_GPU,
+    OPTION_INJECT,       OPTION_JSON,         OPTION_METRICS,
+    OPTION_ROUNDS,       OPTION_SCHEDULER,    OPTION_SEED,
+    OPTION_STATE_DIR,    OPTION_TIME,         OPTION_TIMEOUT,
+    OPTION_VIRTUAL,      OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
 };
 
 const struct command check_command = {
     .name = "check",
     .summary = "Test every SM, and record the bad ones in the fault map",
-    .usage = "",
-    .details = "The exit status is 0 if healthy, 1 if faulty, and 2 if the check is incomplete.",
+    .details =
+        "It checks all visible GPUs at once, or the one that --gpu names. The exit status is "
+        "0 if they are healthy, 1 if one is faulty, and 2 if the check is incomplete.",
     .options = options,
     .option_count = COUNT_OF(options),
     .error_status = VERDICT_INCOMPLETE,

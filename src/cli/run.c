@@ -12,7 +12,6 @@
 #include "faultmap/map.h"
 #include "inventory/inventory.h"
 #include "launch/launch.h"
-#include "passes/fault_spec.h"
 #include "report/report.h"
 
 /* The program may change its folder, its user and its HOME, and must still find the same maps. */
@@ -31,33 +30,13 @@ static bool pin_state_folder(struct error *error)
            option_set(OPTION_STATE_DIR, absolute.text, error);
 }
 
-/* A fault on an SM that is not there would pass for one that was fenced. */
-static bool check_faults(const struct gpu_list *gpus, struct error *error)
-{
-    const char *text = option_get(OPTION_INJECT);
-    struct fault_list list = {0};
-    if (text && (!faults_parse(&list, text, error) ||
-                 (!option_get(OPTION_VIRTUAL) && !faults_suit_real_card(&list, error))))
-        return false;
-    unsigned most = 0;
-    for (unsigned i = 0; i < gpus->count; i++)
-        most = gpus->gpus[i].sm_count > most ? gpus->gpus[i].sm_count : most;
-    const struct smset existing = smset_first(most);
-    for (unsigned i = 0; i < list.count; i++) {
-        const struct smset absent = smset_difference(&list.faults[i].sms, &existing);
-        if (!fault_is_on_every_sm(&list.faults[i]) && !smset_is_empty(&absent))
-            return error_set(error, "--inject: SM %s does not exist; the GPU has SMs 0-%u",
-                             smset_format(&absent).text, most - 1);
-    }
-    return true;
-}
-
 static bool check_gpus(struct run_facts *facts, struct error *error)
 {
     const char *choice = option_get(OPTION_GPU);
     struct fault_sources sources;
     if ((choice && !gpu_choice_find(choice, &facts->gpus, error)) ||
-        !fault_sources_init(&sources, &facts->gpus, error) || !check_faults(&facts->gpus, error))
+        !fault_sources_init(&sources, &facts->gpus, error) ||
+        !launch_check_faults(&facts->gpus, error))
         return false;
     for (unsigned i = 0; i < facts->gpus.count; i++) {
         const struct gpu *gpu = &facts->gpus.gpus[i];

@@ -1,5 +1,5 @@
-add_library(launch STATIC elf_file.c environment.c program.c supervise.c)
-target_link_libraries(launch PUBLIC base)
+add_library(launch STATIC elf_file.c environment.c faults.c program.c supervise.c)
+target_link_libraries(launch PUBLIC base passes)
 
 if(CUSHION_SANITIZE)
     # A sanitized library loads into a plain program only behind the sanitizer's runtime.

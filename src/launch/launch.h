@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/paths.h"
+#include "driver/gpu.h"
 
 /* The statuses that a shell's wrappers, such as env and timeout, give for their own failures. */
 enum launch_status {
@@ -16,6 +17,9 @@ enum launch_status {
 
 /* Finds the program as a shell would, and checks that our libraries would be loaded into it. */
 enum launch_status launch_find_program(const char *name, struct path *program, struct error *error);
+
+/* Checks that the faults of --inject, if any, can be injected into these GPUs. */
+bool launch_check_faults(const struct gpu_list *gpus, struct error *error);
 
 /* Sets the variables that load our libraries into every program started afterwards. */
 bool launch_prepare_environment(struct error *error);
