@@ -23,12 +23,29 @@ function(cushion_cuda_program name)
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 endfunction()
 
+# cushion_embed_file(TARGET SYMBOL file)
+# Links the file in as `const char SYMBOL[]`, with a NUL after it.
+function(cushion_embed_file target symbol file)
+    set(embedded ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.S)
+    file(CONFIGURE OUTPUT ${embedded} CONTENT [[
+    .section .rodata
+    .balign 16
+    .globl @symbol@
+    .hidden @symbol@
+@symbol@:
+    .incbin "@file@"
+    .byte 0
+    .section .note.GNU-stack,"",%progbits
+]] @ONLY)
+    set_source_files_properties(${embedded} PROPERTIES OBJECT_DEPENDS ${file})
+    target_sources(${target} PRIVATE ${embedded})
+endfunction()
+
 # cushion_embed_kernels(TARGET SYMBOL file.cu [PTX architecture... MACHINE_CODE architecture...])
 # Compiles the file, by default for every supported GPU, into `const unsigned char SYMBOL[]`.
 # Machine code keeps the driver's compiler, and its start-up time, out of the user's process.
 function(cushion_embed_kernels target symbol source)
     set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.fatbin)
-    set(embedded ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.S)
     cmake_parse_arguments(wanted "" "" "PTX;MACHINE_CODE" ${ARGN})
     if(NOT ARGN)
         set(wanted_PTX 75)
@@ -48,15 +65,5 @@ function(cushion_embed_kernels target symbol source)
                 ${CMAKE_CURRENT_SOURCE_DIR}/${source}
         DEPENDS ${source}
         DEPFILE ${fatbin}.d)
-    file(CONFIGURE OUTPUT ${embedded} CONTENT [[
-    .section .rodata
-    .balign 16
-    .globl @symbol@
-    .hidden @symbol@
-@symbol@:
-    .incbin "@fatbin@"
-    .section .note.GNU-stack,"",%progbits
-]] @ONLY)
-    set_source_files_properties(${embedded} PROPERTIES OBJECT_DEPENDS ${fatbin})
-    target_sources(${target} PRIVATE ${embedded})
+    cushion_embed_file(${target} ${symbol} ${fatbin})
 endfunction()

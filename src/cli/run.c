@@ -42,7 +42,7 @@ static bool check_gpus(struct run_facts *facts, struct error *error)
         const struct gpu *gpu = &facts->gpus.gpus[i];
         const struct gpu card = fault_map_card(gpu);
         if (!fault_sources_read(&sources, gpu, &facts->bad_sms[i], error) ||
-            (facts->fence_mode != FENCE_OFF &&
+            (facts->fence.mode != FENCE_OFF &&
              !fault_map_check_some_left(&facts->bad_sms[i], &card, error)))
             return false;
     }
@@ -138,7 +138,7 @@ static int run_main(char **operands)
 
     struct run_facts facts = {.command = operands};
     struct output report = {0};
-    const bool ready = fence_mode_option(&facts.fence_mode, &error) && pin_state_folder(&error) &&
+    const bool ready = fence_options_read(&facts.fence, &error) && pin_state_folder(&error) &&
                        open_report(&report, &error) && find_gpus(&facts, &error) &&
                        check_nesting(&error);
     const int status =
@@ -148,7 +148,7 @@ static int run_main(char **operands)
 }
 
 static const enum option_id options[] = {
-    OPTION_BAD_SM,  OPTION_FENCE,        OPTION_GPU,
+    OPTION_BAD_SM,  OPTION_FENCE, OPTION_HOLD_LIMIT, OPTION_SLEEP_TIME,       OPTION_GPU,
     OPTION_INJECT,  OPTION_REPORT,       OPTION_STATE_DIR,
     OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
 };

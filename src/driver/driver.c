@@ -157,3 +157,14 @@ CUresult driver_synchronize(CUcontext context)
     driver_leave(&visit);
     return result;
 }
+
+bool driver_write(CUdeviceptr to, const void *from, size_t size, struct error *error)
+{
+    CUstream stream;
+    if (!DRIVER_CALL(error, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
+        return false;
+    const bool written = DRIVER_CALL(error, cuMemcpyHtoDAsync_v2, to, from, size, stream) &&
+                         DRIVER_CALL(error, cuStreamSynchronize, stream);
+    cuda.cuStreamDestroy_v2(stream);
+    return written;
+}

@@ -68,3 +68,14 @@ CUresult driver_context_fault(CUcontext context);
 
 /* Waits for all the work of a context that need not be current. */
 CUresult driver_synchronize(CUcontext context);
+
+/* Writes device memory without touching the program's streams or captures. */
+bool driver_write(CUdeviceptr to, const void *from, size_t size, struct error *error);
+
+/* A kernel as it is about to run. */
+struct kernel_call {
+    CUfunction function; /* or a CUkernel */
+    const CUlaunchConfig *config;
+    void **arguments;
+    void **extra; /* the other way to give arguments */
+};

@@ -26,6 +26,9 @@ void cards_open(const struct gpu_list *gpus, struct ledger_entry *entry)
         card->device = (CUdevice)i;
         card->gpu = &gpus->gpus[i];
         card->record = &entry->gpus[i];
+        int under_mps = 0;
+        cuda.cuDeviceGetAttribute(&under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, card->device);
+        card->is_under_mps = under_mps;
         pthread_mutex_init(&card->lock, NULL);
         card_add_bad_sms(card, &card->record->bad_sms);
     }
@@ -89,11 +92,9 @@ void cards_end_doubt(void)
     open_doubts--;
 }
 
-static bool sm_ids_can_be_trusted(const struct card *card, struct error *error)
+bool card_has_true_sm_ids(const struct card *card, struct error *error)
 {
-    int under_mps = 0;
-    cuda.cuDeviceGetAttribute(&under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, card->device);
-    if (under_mps)
+    if (card->is_under_mps)
         return error_set(error, "under MPS, SM ids do not name the same silicon in every process");
     if (gpu_is_mig(card->gpu))
         return error_set(error, "under MIG, SM ids are the instance's and not the card's");
@@ -137,7 +138,7 @@ static struct zone *zone_of(struct card *card, CUcontext context, struct error *
         return zone;
     struct smset home;
     if (!card->steering.primary &&
-        (!sm_ids_can_be_trusted(card, error) ||
+        (!card_has_true_sm_ids(card, error) ||
          !steering_open(&card->steering, card->device, card->gpu, error)))
         return NULL;
     return find_home(card, context, &home, error) ? add_zone(card, context, &home, error) : NULL;
@@ -175,9 +176,9 @@ static struct partition *build_partition(struct card *card, const struct zone *z
         error_wrap(error, "cannot build the fence");
         return NULL;
     }
-    if (smset_count(&zone->home) == card->gpu->sm_count)
-        card->record->fenced_sms = smset_difference(&zone->home, &partition->sms);
     CUcontext context = partition->green.context;
+    if (context && smset_count(&zone->home) == card->gpu->sm_count)
+        card->record->fenced_sms = smset_difference(&zone->home, &partition->sms);
     if (!context) {
         error_set(error, "no SM is left once bad SM %s and their neighbours are fenced",
                   smset_format(&card->bad).text);
@@ -217,6 +218,13 @@ void card_forget_context(struct card *card, CUcontext context)
 
 void card_close(struct card *card)
 {
+    struct driver_visit visit;
+    struct error ignored;
+    if (card->fenced && card->primary && driver_enter(&visit, card->primary, &ignored)) {
+        remapper_close(&card->remapper);
+        driver_leave(&visit);
+    }
+    card->remapper = (struct remapper){0};
     pointer_map_clear(&card->code, free);
     pointer_map_clear(&card->zones, free);
     steering_close(&card->steering);

@@ -1,6 +1,7 @@
 /* The fence on one GPU: its bad SMs, and proven partitions without them. */
 #pragma once
 
+#include "remap/remapper.h"
 #include "report/ledger.h"
 #include "steer/partition.h"
 
@@ -8,14 +9,17 @@ struct card {
     CUdevice device;
     const struct gpu *gpu;
     struct ledger_gpu *record;
+    bool is_under_mps;
     atomic_bool fenced;           /* it has a bad SM */
+    atomic_bool suits_handoff;    /* no fault can reach the units that Handoff uses there */
     _Atomic CUcontext primary;    /* once the program has retained it */
     atomic_uint aliases;          /* times that it stands in for a context of the program's own */
     atomic_bool has_primary_user; /* besides those */
 
     pthread_mutex_t lock; /* for all that follows */
     struct smset bad;     /* it only grows */
-    unsigned bad_count;
+    atomic_uint bad_count;
+    struct remapper remapper;
     struct steering steering; /* opened at the first fenced work */
     unsigned incarnation;     /* counts card_close calls, which end every partition */
     struct pointer_map zones; /* by context */
@@ -32,6 +36,9 @@ struct card *card_of_context(CUcontext context);
 
 /* False if all of them were bad already. Takes the lock. */
 bool card_add_bad_sms(struct card *card, const struct smset *bad);
+
+/* False under MPS and MIG, where no fence can work. */
+bool card_has_true_sm_ids(const struct card *card, struct error *error);
 
 /* Like fence_refuse. But if a fault in the program has broken the context, which makes every call
  * fail, that is no refusal, and the program gets that fault's error. */

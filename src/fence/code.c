@@ -105,14 +105,20 @@ void code_will_use_library(CUlibrary library)
     pthread_mutex_unlock(&card->lock);
 }
 
+void code_load(struct card *card, void *kernel)
+{
+    struct code *code;
+    struct error ignored;
+    if (card->steering.primary)
+        find_or_load(card, kernel, &code, &ignored);
+}
+
 void code_will_use_kernel(void *kernel, CUdevice device)
 {
     struct card *card = kernel ? lock_if_steering(device) : NULL;
     if (!card)
         return;
-    struct code *code;
-    struct error ignored;
-    find_or_load(card, kernel, &code, &ignored);
+    code_load(card, kernel);
     pthread_mutex_unlock(&card->lock);
 }
 
@@ -147,6 +153,7 @@ void code_forget(const void *module_or_library)
         const struct code *owner = pointer_map_get(&card->code, module_or_library);
         const struct unloading unloading = {module_or_library, !owner || owner->in_library};
         pointer_map_drop_if(&card->code, free_if_unloading, &unloading);
+        remapper_forget_code(&card->remapper);
         pthread_mutex_unlock(&card->lock);
     }
 }
@@ -178,7 +185,7 @@ static bool is_as_plain_as_the_probe(struct probe *probe, CUfunction function,
         probe->kernel, 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&probe->reached, &limit}};
     const CUDA_KERNEL_NODE_PARAMS asked = {
         function,         grid[0],          grid[1],          grid[2],
-        shape->blockDimX, shape->blockDimY, shape->blockDimZ, .kernelParams = call->arguments};
+        shape->blockDimX, shape->blockDimY, shape->blockDimZ, .kernelParams = call->arguments, .extra = call->extra};
     CUgraph graphs[2] = {NULL, NULL};
     CUgraphExec exec = NULL;
     CUgraphExecUpdateResultInfo outcome;

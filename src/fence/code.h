@@ -15,15 +15,11 @@ void code_will_use_library(CUlibrary library);
 void code_will_use_kernel(void *kernel, CUdevice device);
 void code_will_use_node(CUkernel kernel, CUcontext context);
 
+/* The same, with the card's lock. */
+void code_load(struct card *card, void *kernel);
+
 /* A module or library is about to be unloaded, after which its handles may be reused. */
 void code_forget(const void *module_or_library);
-
-/* A kernel as it is about to run. */
-struct kernel_call {
-    CUfunction function; /* or a CUkernel */
-    const CUlaunchConfig *config;
-    void **arguments;
-};
 
 /* Refuses a kernel that can escape the fence, and gives the cluster size that it was compiled for,
  * or 1. Needs the card's lock, after card_partition. */

@@ -1,7 +1,7 @@
 #include "fence/contexts.h"
 
 #include "fence/fence.h"
-#include "fence/work.h"
+#include "fence/remapping.h"
 
 #define SHARED "on a fenced GPU the program's own contexts are all the primary one, "
 
@@ -167,4 +167,9 @@ void stream_changed(CUstream stream)
 void stream_forget(CUstream stream)
 {
     each_lane_of(stream, lane_close);
+    struct card *card;
+    for (CUdevice device = 0; fence_is_up() && (card = lock_card(device)); device++) {
+        remapping_forget_stream(card, stream);
+        pthread_mutex_unlock(&card->lock);
+    }
 }

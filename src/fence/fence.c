@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fence_mode.h"
 #include "base/log.h"
 #include "faultmap/faultmap.h"
 #include "fence/card.h"
@@ -15,6 +14,7 @@ enum {
 };
 
 _Atomic enum fence_state fence_state;
+struct fence_options fence_options;
 
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gpu_list gpus;
@@ -77,6 +77,15 @@ static bool read_map(unsigned index, struct smset *bad, struct error *error)
     return true;
 }
 
+static bool spares_handoff(unsigned index)
+{
+    const unit_set used = UNIT_BIT(SM_INT) | UNIT_BIT(SM_BRANCH) | UNIT_BIT(SM_ATOMIC);
+    struct smset in_doubt;
+    struct error ignored;
+    return fault_sources_read_reaching(&sources, &gpus.gpus[index], used, &in_doubt, &ignored) &&
+           smset_is_empty(&in_doubt);
+}
+
 static void follow_map(unsigned index)
 {
     struct smset bad;
@@ -87,6 +96,9 @@ static void follow_map(unsigned index)
     if (!read && !failing[index])
         log_message("keeping the fence as it is until the map can be read: %s", error.message);
     failing[index] = !read;
+    /* An SM that leaves the map stays fenced, so a doubt about its units stays too. */
+    if (read)
+        card->suits_handoff = (card->suits_handoff || !card->fenced) && spares_handoff(index);
     if (read && card_add_bad_sms(card, &bad)) {
         card->record->fence_changes++;
         fence_state = FENCE_UP; /* first, so that no graph of the new generation goes unplaced */
@@ -137,8 +149,7 @@ static void abandon_in_child(void)
 
 static bool set_up(struct error *error)
 {
-    enum fence_mode mode = FENCE_AUTO;
-    if (!fence_mode_option(&mode, error) || !gpu_list_query(&gpus, error) ||
+    if (!fence_options_read(&fence_options, error) || !gpu_list_query(&gpus, error) ||
         !fault_sources_init(&sources, &gpus, error))
         return false;
 
@@ -151,14 +162,15 @@ static bool set_up(struct error *error)
         any_bad |= !smset_is_empty(&entry->gpus[i].bad_sms);
     }
     entry->gpu_count = gpus.count;
-    if (mode == FENCE_OFF) {
+    if (fence_options.mode == FENCE_OFF) {
         fence_state = FENCE_DOWN;
         return true;
     }
 
-    struct error unsupported;
-    armed = green_is_supported(&unsupported);
+    armed = true;
     cards_open(&gpus, entry);
+    for (unsigned i = 0; any_bad && i < gpus.count; i++)
+        card_of_device((CUdevice)i)->suits_handoff = spares_handoff(i);
     pthread_atfork(NULL, NULL, abandon_in_child);
     if (!start_watching(error))
         return false;

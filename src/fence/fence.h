@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "base/fence_mode.h"
 #include "steer/lane.h"
 
 /* What a refused call returns. */
@@ -15,6 +16,7 @@ enum fence_state {
 };
 
 extern _Atomic enum fence_state fence_state;
+extern struct fence_options fence_options; /* from fence_start on */
 
 /* Reads the fault maps and starts to watch them, once the driver is initialised. */
 enum fence_state fence_start(void);
@@ -34,7 +36,7 @@ static inline CUresult fence_after_stream_call(CUresult result)
     return result;
 }
 
-/* Whether the fence is up or could still go up, and the driver can build one. */
+/* Whether the fence is up or could still go up. */
 bool fence_is_armed(void);
 
 /* Counts the times that a GPU gained a bad SM in mid-run. */

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "fence/fence.h"
+#include "fence/remapped_nodes.h"
+#include "fence/remapping.h"
 
 struct graph {
     CUgraphExec handle;  /* the program's */
@@ -17,6 +19,8 @@ struct graph {
     unsigned long generation; /* of the fence that it was placed in */
     struct placement placement;
     bool placed; /* false if it was made while there was nothing to fence */
+    bool is_remapped;
+    bool is_stale; /* if it is remapped, `current` lacks the latest changes */
 
     CUgraph copy; /* of the source, with node updates applied; NULL if the driver cannot clone it */
     CUgraph update; /* a copy of the last whole-graph update, which overrides those */
@@ -77,6 +81,62 @@ static bool disable(void *node, void *exec)
     return cuda.cuGraphNodeSetEnabled(exec, node, 0) == CUDA_SUCCESS;
 }
 
+struct blanking {
+    CUgraph graph;
+    struct error *error;
+};
+
+static bool blank(void *disabled, void *argument)
+{
+    const struct blanking *blanking = argument;
+    CUgraphNode node;
+    return DRIVER_CALL(blanking->error, cuGraphNodeFindInClone, &node, disabled, blanking->graph) &&
+           graph_blank_node(blanking->graph, node, blanking->error);
+}
+
+/* Updating is far quicker than instantiating, where the driver allows it. */
+static bool run_from_now_on(struct graph *graph, CUgraph remapped, struct error *error)
+{
+    CUgraphExecUpdateResultInfo outcome;
+    const bool is_ours = graph->current != graph->handle;
+    if (is_ours && cuda.cuGraphExecUpdate_v2(graph->current, remapped, &outcome) == CUDA_SUCCESS)
+        return true;
+    CUgraphExec exec;
+    if (!DRIVER_CALL(error, cuGraphInstantiateWithFlags, &exec, remapped,
+                     graph->flags & ~(uint64_t)CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD))
+        return false;
+    if (is_ours)
+        cuda.cuGraphExecDestroy(graph->current);
+    graph->current = exec;
+    return true;
+}
+
+static bool refresh_remapped(struct graph *graph, struct error *error)
+{
+    const unsigned long generation = fence_generation();
+    if (!graph->is_stale && graph->generation == generation)
+        return true;
+    if (graph->outdated || graph->unmovable || (graph->update && graph->disabled.entries))
+        return error_set(error, "a graph that is updated both whole and node by node, or inside a "
+                                "child graph, cannot be remapped; use --fence partition");
+    CUgraph remapped;
+    if (!DRIVER_CALL(error, cuGraphClone, &remapped, graph->update ? graph->update : graph->copy))
+        return false;
+    struct placement placement = {.remaps = true};
+    const bool refreshed =
+        pointer_map_all(&graph->disabled, blank, &(struct blanking){remapped, error}) &&
+        placement_move_graph(&placement, remapped, error) &&
+        run_from_now_on(graph, remapped, error);
+    cuda.cuGraphDestroy(remapped);
+    placement_free(refreshed ? &graph->placement : &placement);
+    if (refreshed) {
+        graph->placement = placement;
+        graph->generation = generation;
+        graph->is_stale = false;
+    }
+    return refreshed;
+}
+
 static bool rebuild(struct graph *graph, struct placement *placement, CUgraphExec *exec,
                     struct error *error)
 {
@@ -125,18 +185,19 @@ static bool follow_fence(struct graph *graph, struct error *error)
     return true;
 }
 
-/* Locks the graph and brings it up to date. */
-static CUresult open_graph(struct graph *graph)
+/* Locks the graph and brings it up to date. A remapped one needs that only to be launched. */
+static CUresult open_graph(struct graph *graph, bool to_launch)
 {
     struct error error;
     pthread_mutex_lock(&graph->lock);
-    if (follow_fence(graph, &error))
+    if (graph->is_remapped ? !to_launch || refresh_remapped(graph, &error)
+                           : follow_fence(graph, &error))
         return CUDA_SUCCESS;
     pthread_mutex_unlock(&graph->lock);
     return fence_refuse("a graph", &error);
 }
 
-CUresult graph_instantiate_begin(struct graph_change *change, CUgraph source)
+static CUresult place_source(struct graph_change *change, CUgraph source)
 {
     /* In this order, a fence that goes up meanwhile makes the graph move later. */
     *change = (struct graph_change){.generation = fence_generation()};
@@ -149,12 +210,22 @@ CUresult graph_instantiate_begin(struct graph_change *change, CUgraph source)
     return fence_refuse("a graph", &error);
 }
 
+CUresult graph_instantiate_begin(struct graph_change *change, CUgraph source, uint64_t flags)
+{
+    const bool remaps =
+        source && !(flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) && remapping_is_foreseen();
+    *change = (struct graph_change){.remappable = remaps ? copy_of(source) : NULL};
+    return change->remappable ? CUDA_SUCCESS : place_source(change, source);
+}
+
 CUresult graph_instantiate_end(struct graph_change *change, CUresult result,
                                const CUgraphExec *exec, CUgraph source, uint64_t flags)
 {
     struct graph *graph = result == CUDA_SUCCESS && fence_is_armed() ? malloc(sizeof *graph) : NULL;
     if (!graph) {
         placement_free(&change->placement);
+        if (change->remappable)
+            cuda.cuGraphDestroy(change->remappable);
         return result;
     }
     struct graph *dead = find(*exec); /* a context's end destroys executables unseen */
@@ -169,7 +240,12 @@ CUresult graph_instantiate_end(struct graph_change *change, CUresult result,
                             .generation = change->generation,
                             .placement = change->placement,
                             .placed = change->placed,
-                            .copy = copy_of(source)};
+                            .is_remapped = change->remappable,
+                            .is_stale = change->remappable,
+                            .copy = change->remappable ? change->remappable : copy_of(source)};
+    struct error ignored; /* the first launch will be refused for the same reason */
+    if (graph->is_remapped)
+        refresh_remapped(graph, &ignored);
     if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) && device_graph_count++ == 0)
         device_graph_generation = change->generation;
     pthread_mutex_lock(&graphs_lock);
@@ -190,12 +266,13 @@ CUresult graph_end(CUresult result, struct graph *graph)
 CUresult graph_update_begin(struct graph_change *change, CUgraphExec *exec, CUgraph source)
 {
     struct graph *graph = find(*exec);
-    CUresult result = graph ? open_graph(graph) : CUDA_SUCCESS;
-    if (result != CUDA_SUCCESS)
+    CUresult result = graph ? open_graph(graph, false) : CUDA_SUCCESS;
+    *change = (struct graph_change){.graph = graph};
+    if (result != CUDA_SUCCESS || (graph && graph->is_remapped))
         return result;
     if (graph)
         *exec = graph->current;
-    result = graph_instantiate_begin(change, source);
+    result = place_source(change, source);
     change->graph = graph;
     return result == CUDA_SUCCESS ? result : graph_end(result, graph);
 }
@@ -210,6 +287,7 @@ CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraph 
             cuda.cuGraphDestroy(graph->update);
         graph->update = copy_of(source);
         graph->outdated = !graph->update;
+        graph->is_stale = true;
     }
     return graph_end(result, graph);
 }
@@ -236,7 +314,7 @@ static CUresult check_launch(const struct graph *graph, CUgraphExec handle)
     struct error error;
     if (!fence_is_up())
         return CUDA_SUCCESS;
-    if (!fence_is_sound(&error) || !green_is_supported(&error))
+    if (!fence_is_sound(&error))
         return fence_refuse("a graph", &error);
     if (!graph && handle)
         return fence_refuse(
@@ -251,7 +329,7 @@ CUresult graph_launch_begin(struct graph **opened, CUgraphExec *exec, CUstream s
 {
     struct graph *graph = *opened = find(*exec);
     CUresult result = check_launch(graph, *exec);
-    if (result != CUDA_SUCCESS || !graph || (result = open_graph(graph)) != CUDA_SUCCESS)
+    if (result != CUDA_SUCCESS || !graph || (result = open_graph(graph, true)) != CUDA_SUCCESS)
         return result;
     *exec = graph->current;
     struct error error;
@@ -262,7 +340,17 @@ CUresult graph_launch_begin(struct graph **opened, CUgraphExec *exec, CUstream s
         return graph_end(result, graph);
     if (card && card->fenced)
         atomic_fetch_add_explicit(&card->record->fenced[WORK_GRAPH], 1, memory_order_relaxed);
+    for (size_t i = 0; i < graph->placement.count; i++)
+        if (graph->placement.sites[i].is_remapped)
+            graph->placement.sites[i].card->record->remapped++;
     return CUDA_SUCCESS;
+}
+
+CUresult graph_launch_end(CUresult result, struct graph *graph, CUstream stream)
+{
+    if (graph)
+        placement_note_launch(&graph->placement, stream);
+    return graph_end(result, graph);
 }
 
 CUresult graph_set_node(CUgraphExec exec, CUgraphNode node, CUgraphNodeType type, size_t offset,
@@ -281,17 +369,18 @@ CUresult graph_set_node(CUgraphExec exec, CUgraphNode node, CUgraphNodeType type
     struct graph *graph = find(exec);
     if (!graph)
         return cuda.cuGraphExecNodeSetParams(exec, node, &params);
-    CUresult result = open_graph(graph);
+    CUresult result = open_graph(graph, false);
     if (result != CUDA_SUCCESS)
         return result;
     CUgraphNode twin = node_in_copy(graph, node);
-    node = graph->current == exec ? node : twin;
+    node = graph->current == exec || graph->is_remapped ? node : twin;
     struct error error;
     if (!graph->placed)
         result = cuda.cuGraphExecNodeSetParams(exec, node, &params);
     else if (!placement_update_node(&graph->placement, graph->current, node, &params, &result,
                                     &error))
         result = fence_refuse("a graph update", &error);
+    graph->is_stale = true;
     if (result == CUDA_SUCCESS)
         graph->outdated |=
             graph->update || !twin || cuda.cuGraphNodeSetParams(twin, &params) != CUDA_SUCCESS;
@@ -305,7 +394,7 @@ struct graph *graph_translate(CUgraphExec *exec, CUgraphNode *node)
     if (!graph)
         return NULL;
     pthread_mutex_lock(&graph->lock);
-    if (graph->current != *exec) {
+    if (graph->current != *exec && !graph->is_remapped) {
         *exec = graph->current;
         *node = node_in_copy(graph, *node);
     }
@@ -320,6 +409,7 @@ CUresult graph_enable_node(CUgraphExec exec, CUgraphNode node, unsigned enabled)
     if (result == CUDA_SUCCESS && graph && graph->copy) {
         CUgraphNode twin = node_in_copy(graph, node);
         pointer_map_take(&graph->disabled, twin);
+        graph->is_stale = true;
         if (!twin || (!enabled && !pointer_map_add(&graph->disabled, twin, twin)))
             graph->unmovable = true;
     }

@@ -1,6 +1,7 @@
 /* Executable graphs. The driver cannot change where an instantiated node runs, so each graph keeps
  * a copy of its source. When the fence changes, a new executable made from that copy takes over
- * behind the program's handle. */
+ * behind the program's handle. Remapping changes the nodes themselves, so there one always does,
+ * and the program's own only takes its updates. */
 #pragma once
 
 #include "fence/placement.h"
@@ -11,9 +12,10 @@ struct graph_change {
     struct placement placement;
     unsigned long generation;
     bool placed;
+    CUgraph remappable;  /* a copy of the source, which then stays as it is */
     struct graph *graph; /* the one being updated */
 };
-CUresult graph_instantiate_begin(struct graph_change *change, CUgraph source);
+CUresult graph_instantiate_begin(struct graph_change *change, CUgraph source, uint64_t flags);
 CUresult graph_instantiate_end(struct graph_change *change, CUresult result,
                                const CUgraphExec *exec, CUgraph source, uint64_t flags);
 
@@ -25,11 +27,12 @@ CUresult graph_update_end(struct graph_change *change, CUresult result, CUgraph 
  * launched in the program's own stream: cuCtxSynchronize does not wait for a graph in a green
  * stream. */
 CUresult graph_launch_begin(struct graph **opened, CUgraphExec *exec, CUstream stream);
+CUresult graph_launch_end(CUresult result, struct graph *graph, CUstream stream);
 
 /* For a call about one node. */
 struct graph *graph_translate(CUgraphExec *exec, CUgraphNode *node);
 
-/* After either of those two, and the driver's call, whose result it passes on. */
+/* After that and the driver's call, whose result it passes on. */
 CUresult graph_end(CUresult result, struct graph *graph);
 
 /* `fields` are the first `size` bytes at `offset` in the node's parameters. */

@@ -1,7 +1,7 @@
 #include "fence/launch.h"
 
 #include "fence/fence.h"
-#include "fence/work.h"
+#include "fence/remapping.h"
 
 static unsigned requested_cluster_size(const CUlaunchConfig *config)
 {
@@ -49,8 +49,7 @@ bool launch_fits_at_once(const struct card *card, const struct partition *partit
                      blocks, needed, partition->green.sm_count);
 }
 
-static CUresult submit(enum launch_call api, const struct kernel_call *call, CUstream stream,
-                       void **extra)
+static CUresult submit(enum launch_call api, const struct kernel_call *call, CUstream stream)
 {
     CUlaunchConfig config = *call->config;
     config.hStream = stream;
@@ -58,8 +57,7 @@ static CUresult submit(enum launch_call api, const struct kernel_call *call, CUs
     case LAUNCH_PLAIN:
         return cuda.cuLaunchKernel(call->function, config.gridDimX, config.gridDimY,
                                    config.gridDimZ, config.blockDimX, config.blockDimY,
-                                   config.blockDimZ, config.sharedMemBytes, stream, call->arguments,
-                                   extra);
+                                   config.blockDimZ, config.sharedMemBytes, stream, call->arguments, call->extra);
     case LAUNCH_COOPERATIVE:
         return cuda.cuLaunchCooperativeKernel(
             call->function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
@@ -70,20 +68,20 @@ static CUresult submit(enum launch_call api, const struct kernel_call *call, CUs
     case LAUNCH_CONFIGURED:
         break;
     }
-    return cuda.cuLaunchKernelEx(&config, call->function, call->arguments, extra);
+    return cuda.cuLaunchKernelEx(&config, call->function, call->arguments, call->extra);
 }
 
 static CUresult submit_in(struct partition *partition, enum launch_call api,
-                          const struct kernel_call *call, CUstream stream, void **extra)
+                          const struct kernel_call *call, CUstream stream)
 {
     if (api != LAUNCH_LEGACY_GRID)
-        return submit(api, call, stream, extra);
+        return submit(api, call, stream);
     /* This call takes only streams of the current context. */
     struct driver_visit visit;
     struct error ignored;
     if (!partition_enter(partition, &visit, &ignored))
         return CUDA_ERROR_INVALID_CONTEXT;
-    const CUresult result = submit(api, call, stream, extra);
+    const CUresult result = submit(api, call, stream);
     partition_leave(partition, &visit);
     return result;
 }
@@ -99,8 +97,20 @@ static bool is_invalid_cluster(const struct kernel_call *call, CUstream stream)
            (result == CUDA_ERROR_INVALID_CLUSTER_SIZE || clusters == 0);
 }
 
-CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUstream stream,
-                      void **extra)
+static bool try_remapping(enum launch_call api, struct card *card, const struct origin *origin,
+                          const struct kernel_call *call, CUresult *result, struct error *why_not)
+{
+    if (api == LAUNCH_PLAIN || api == LAUNCH_CONFIGURED)
+        return remapping_launch(card, origin, call, result, why_not);
+    why_not->message[0] = '\0';
+    if (fence_mode_remaps(fence_options.mode))
+        error_set(why_not, "%s",
+                  api == LAUNCH_COOPERATIVE ? "its grid is cooperative"
+                                            : "it is launched by a call from before CUDA 4");
+    return false;
+}
+
+CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUstream stream)
 {
     struct origin origin;
     struct card *card = NULL;
@@ -109,8 +119,12 @@ CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUst
         return result;
     if (!card) {
         code_will_use_kernel(call->function, origin.device);
-        return fence_after_stream_call(submit(api, call, stream, extra));
+        return fence_after_stream_call(submit(api, call, stream));
     }
+
+    struct error why_not;
+    if (try_remapping(api, card, &origin, call, &result, &why_not))
+        return result;
 
     struct error error;
     pthread_mutex_lock(&card->lock);
@@ -118,14 +132,16 @@ CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUst
     struct hop hop = {.lane = partition ? lane_for(partition, &origin, &error) : NULL,
                       .origin = stream};
     pthread_mutex_unlock(&card->lock);
-    if (!hop.lane)
+    if (!hop.lane) {
+        remapping_explain(card, &why_not, &error);
         return is_invalid_cluster(call, stream)
                    ? CUDA_ERROR_INVALID_CLUSTER_SIZE
                    : card_refuse(card, code_label(call->function).text, &error);
+    }
 
     result = hop_enter(&hop, card, WORK_LAUNCH);
     if (result == CUDA_SUCCESS)
-        result = hop_end(&hop, submit_in(partition, api, call, hop.stream, extra));
+        result = hop_end(&hop, submit_in(partition, api, call, hop.stream));
     if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE &&
         !launch_fits_at_once(card, partition, call, &error))
         fence_refuse(code_label(call->function).text, &error);

@@ -11,8 +11,7 @@ enum launch_call {
     LAUNCH_LEGACY_GRID
 };
 
-CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUstream stream,
-                      void **extra);
+CUresult fence_launch(enum launch_call api, const struct kernel_call *call, CUstream stream);
 
 /* It ignores green contexts, so it is refused if any of its GPUs has a bad SM. */
 CUresult fence_check_multi_device(const CUDA_LAUNCH_PARAMS *launches, unsigned count);

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "fence/fence.h"
 #include "fence/launch.h"
-#include "fence/work.h"
+#include "fence/remapped_nodes.h"
+#include "fence/remapping.h"
 
 /* The driver has no call that gives a conditional node's context or bodies. An entry is replaced
  * when its node's address is used again. */
@@ -18,19 +20,21 @@ struct conditional {
 static pthread_mutex_t conditionals_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pointer_map conditionals;
 
-/* Needs the card's lock. */
-static bool add_site(struct placement *placement, struct card *card, struct partition *partition,
-                     struct error *error)
+struct site *placement_site(struct placement *placement, struct card *card,
+                            struct partition *partition, struct error *error)
 {
     for (size_t i = 0; i < placement->count; i++)
         if (placement->sites[i].card == card && placement->sites[i].partition == partition)
-            return true;
+            return &placement->sites[i];
     struct site *sites = reallocarray(placement->sites, placement->count + 1, sizeof *sites);
-    if (!sites)
-        return error_set(error, "out of memory");
-    sites[placement->count++] = (struct site){card, partition, card->incarnation};
+    if (!sites) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
     placement->sites = sites;
-    return true;
+    sites[placement->count] =
+        (struct site){card, partition, card->incarnation, .bad_count = card->bad_count};
+    return &sites[placement->count++];
 }
 
 /* Chooses where a node of `context` runs: a kernel, or with NULL any other work. `*partition` is
@@ -47,80 +51,98 @@ static bool place(struct placement *placement, CUcontext context, const struct k
         *partition = call ? launch_partition(card, context, call, error)
                           : card_proven_partition(card, context, error);
     const bool placed =
-        (*partition || !card->fenced) && add_site(placement, card, *partition, error);
+        (*partition || !card->fenced) && placement_site(placement, card, *partition, error);
     pthread_mutex_unlock(&card->lock);
     return placed;
 }
 
-static bool place_kernel(struct placement *placement, CUgraphNode node, CUcontext context,
-                         const CUDA_KERNEL_NODE_PARAMS_v3 *kernel, struct partition **partition,
-                         struct error *error)
+static void read_kernel_node(struct kernel_node *read, CUgraphNode node, CUcontext context,
+                             const CUDA_KERNEL_NODE_PARAMS_v3 *kernel)
 {
-    CUlaunchAttribute cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-    CUlaunchAttributeValue together = {0};
-    cuda.cuGraphKernelNodeGetAttribute(node, cluster.id, &cluster.value);
-    cuda.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &together);
-    const CUlaunchConfig config = {.gridDimX = kernel->gridDimX,
-                                   .gridDimY = kernel->gridDimY,
-                                   .gridDimZ = kernel->gridDimZ,
-                                   .blockDimX = kernel->blockDimX,
-                                   .blockDimY = kernel->blockDimY,
-                                   .blockDimZ = kernel->blockDimZ,
-                                   .sharedMemBytes = kernel->sharedMemBytes,
-                                   .attrs = &cluster,
-                                   .numAttrs = 1};
-    const struct kernel_call call = {kernel->func ? kernel->func : (CUfunction)kernel->kern,
-                                     &config, kernel->kernelParams};
-    if (place(placement, context, &call, partition, error) &&
-        (!*partition || !together.cooperative ||
-         launch_fits_at_once(card_of_context(context), *partition, &call, error)))
-        return true;
-    return error_wrap(error, "%s", code_label(call.function).text);
+    *read = (struct kernel_node){
+        .context = context,
+        .call = {kernel->func ? kernel->func : (CUfunction)kernel->kern, &read->config,
+                 kernel->kernelParams, kernel->extra},
+        .config = {.gridDimX = kernel->gridDimX,
+                   .gridDimY = kernel->gridDimY,
+                   .gridDimZ = kernel->gridDimZ,
+                   .blockDimX = kernel->blockDimX,
+                   .blockDimY = kernel->blockDimY,
+                   .blockDimZ = kernel->blockDimZ,
+                   .sharedMemBytes = kernel->sharedMemBytes,
+                   .attrs = read->attributes,
+                   .numAttrs = COUNT_OF(read->attributes)},
+        .attributes = {{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE},
+                       {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}}};
+    for (size_t i = 0; i < COUNT_OF(read->attributes); i++)
+        cuda.cuGraphKernelNodeGetAttribute(node, read->attributes[i].id, &read->attributes[i].value);
 }
 
-static CUdeviceptr device_address(CUmemorytype type, CUdeviceptr address)
+static bool place_kernel(struct placement *placement, const struct kernel_node *kernel,
+                         struct partition **partition, struct error *error)
 {
-    return type == CU_MEMORYTYPE_DEVICE || type == CU_MEMORYTYPE_UNIFIED ? address : 0;
+    const bool is_cooperative = kernel->attributes[0].value.cooperative;
+    return place(placement, kernel->context, &kernel->call, partition, error) &&
+           (!*partition || !is_cooperative ||
+            launch_fits_at_once(card_of_context(kernel->context), *partition, &kernel->call, error));
+}
+
+static struct transfer transfer_of_node(const CUgraphNodeParams *params)
+{
+    const CUDA_MEMSET_NODE_PARAMS_v2 *fill = &params->memset;
+    return params->type == CU_GRAPH_NODE_TYPE_MEMCPY
+               ? transfer_copy_3d(&params->memcpy.copyParams)
+               : transfer_fill(fill->dst, fill->pitch, fill->value, fill->elementSize, fill->width,
+                               fill->height);
 }
 
 /* The driver does not tell which context a copy or memset node has, so it is given one: that of
  * the GPU whose memory it touches. */
-static bool place_memory_node(struct placement *placement, CUgraphNodeParams *params,
-                              struct error *error)
+static CUcontext context_for(const struct placement *placement, const struct transfer *transfer)
 {
-    const bool is_copy = params->type == CU_GRAPH_NODE_TYPE_MEMCPY;
-    const CUDA_MEMCPY3D *copy = &params->memcpy.copyParams;
-    struct card *card = card_of_memory(
-        is_copy ? device_address(copy->dstMemoryType, copy->dstDevice) : params->memset.dst);
-    if (!card && is_copy)
-        card = card_of_memory(device_address(copy->srcMemoryType, copy->srcDevice));
+    const struct card *card = card_of_memory(transfer->to.address);
+    if (!card)
+        card = card_of_memory(transfer->from.address);
     CUcontext context = card ? card->primary : NULL;
     if (!context)
         cuda.cuCtxGetCurrent(&context);
-    if (!context && placement->count > 0)
-        context = placement->sites[0].card->primary;
+    return context || placement->count == 0 ? context : placement->sites[0].card->primary;
+}
 
+static bool place_memory_node(struct placement *placement, CUgraphNodeParams *params,
+                              struct error *error)
+{
+    const struct transfer transfer = transfer_of_node(params);
+    CUcontext context = context_for(placement, &transfer);
     struct partition *partition;
     if (!place(placement, context, NULL, &partition, error))
         return false;
-    *(is_copy ? &params->memcpy.copyCtx : &params->memset.ctx) =
+    *(params->type == CU_GRAPH_NODE_TYPE_MEMCPY ? &params->memcpy.copyCtx : &params->memset.ctx) =
         partition ? partition->green.context : context;
     return true;
 }
 
-static bool move_memory_node(struct placement *placement, CUgraphNode node, CUgraphNodeType type,
-                             struct error *error)
+static bool move_memory_node(struct placement *placement, CUgraph graph, CUgraphNode node,
+                             CUgraphNodeType type, struct error *error)
 {
     CUgraphNodeParams params;
     memset(&params, 0, sizeof params); /* the driver checks the padding */
     params.type = type;
-    const bool read =
-        type == CU_GRAPH_NODE_TYPE_MEMCPY
-            ? DRIVER_CALL(error, cuGraphMemcpyNodeGetParams, node, &params.memcpy.copyParams)
-            : DRIVER_CALL(error, cuGraphMemsetNodeGetParams, node,
-                          (CUDA_MEMSET_NODE_PARAMS *)&params.memset);
-    return read && place_memory_node(placement, &params, error) &&
-           DRIVER_CALL(error, cuGraphNodeSetParams, node, &params);
+    if (!(type == CU_GRAPH_NODE_TYPE_MEMCPY
+              ? DRIVER_CALL(error, cuGraphMemcpyNodeGetParams, node, &params.memcpy.copyParams)
+              : DRIVER_CALL(error, cuGraphMemsetNodeGetParams, node,
+                            (CUDA_MEMSET_NODE_PARAMS *)&params.memset)))
+        return false;
+    const struct transfer transfer = transfer_of_node(&params);
+    struct card *card =
+        placement->remaps ? card_of_context(context_for(placement, &transfer)) : NULL;
+    struct error why_not = {""};
+    if ((card && remap_memory_node(placement, graph, node, card, &transfer, &why_not)) ||
+        (place_memory_node(placement, &params, error) &&
+         DRIVER_CALL(error, cuGraphNodeSetParams, node, &params)))
+        return true;
+    remapping_explain(card, &why_not, error);
+    return false;
 }
 
 static bool move_kernel_node(struct placement *placement, CUgraphNode node, struct error *error)
@@ -129,10 +151,18 @@ static bool move_kernel_node(struct placement *placement, CUgraphNode node, stru
         CUDA_KERNEL_NODE_PARAMS v2;
         CUDA_KERNEL_NODE_PARAMS_v3 v3; /* the same members */
     } kernel = {0};
-    struct partition *partition;
-    if (!DRIVER_CALL(error, cuGraphKernelNodeGetParams_v2, node, &kernel.v2) ||
-        !place_kernel(placement, node, kernel.v2.ctx, &kernel.v3, &partition, error))
+    if (!DRIVER_CALL(error, cuGraphKernelNodeGetParams_v2, node, &kernel.v2))
         return false;
+    struct kernel_node read;
+    read_kernel_node(&read, node, kernel.v2.ctx, &kernel.v3);
+    struct error why_not = {""};
+    if (placement->remaps && remap_kernel_node(placement, node, &read, &why_not))
+        return true;
+    struct partition *partition;
+    if (!place_kernel(placement, &read, &partition, error)) {
+        remapping_explain(card_of_context(read.context), &why_not, error);
+        return error_wrap(error, "%s", code_label(read.call.function).text);
+    }
     if (!partition || kernel.v2.ctx == partition->green.context)
         return true;
 
@@ -172,7 +202,7 @@ static bool move_conditional_node(struct placement *placement, CUgraphNode node,
     return true;
 }
 
-static bool move_node(struct placement *placement, CUgraphNode node, struct error *error)
+static bool move_node(struct placement *placement, CUgraph graph, CUgraphNode node, struct error *error)
 {
     CUgraphNodeType type;
     CUgraph child;
@@ -183,7 +213,7 @@ static bool move_node(struct placement *placement, CUgraphNode node, struct erro
         return move_kernel_node(placement, node, error);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
     case CU_GRAPH_NODE_TYPE_MEMSET:
-        return move_memory_node(placement, node, type, error);
+        return move_memory_node(placement, graph, node, type, error);
     case CU_GRAPH_NODE_TYPE_GRAPH:
         return DRIVER_CALL(error, cuGraphChildGraphNodeGetGraph, node, &child) &&
                placement_move_graph(placement, child, error);
@@ -215,7 +245,7 @@ bool placement_move_graph(struct placement *placement, CUgraph graph, struct err
         return error_set(error, "out of memory");
     bool moved = DRIVER_CALL(error, cuGraphGetNodes, graph, nodes, &count);
     for (size_t i = 0; moved && i < count; i++)
-        moved = move_node(placement, nodes[i], error);
+        moved = move_node(placement, graph, nodes[i], error);
     free(nodes);
     return moved;
 }
@@ -225,9 +255,12 @@ static bool update_kernel_node(struct placement *placement, CUgraphExec exec, CU
 {
     CUDA_KERNEL_NODE_PARAMS before = {0};
     struct partition *partition = NULL;
-    if (cuda.cuGraphKernelNodeGetParams_v2(node, &before) == CUDA_SUCCESS &&
-        !place_kernel(placement, node, before.ctx, &params->kernel, &partition, error))
-        return false;
+    if (cuda.cuGraphKernelNodeGetParams_v2(node, &before) == CUDA_SUCCESS) {
+        struct kernel_node read;
+        read_kernel_node(&read, node, before.ctx, &params->kernel);
+        if (!place_kernel(placement, &read, &partition, error))
+            return error_wrap(error, "%s", code_label(read.call.function).text);
+    }
     struct driver_visit visit;
     if (partition && !partition_enter(partition, &visit, error))
         return false;
@@ -258,12 +291,12 @@ bool placement_update_node(struct placement *placement, CUgraphExec exec, CUgrap
 static bool prove_site(const struct site *site, struct error *error)
 {
     struct card *card = site->card;
-    if (!site->partition)
-        return !card->fenced ||
-               error_set(error, "SM %s has been marked bad since", smset_format(&card->bad).text);
-    if (site->incarnation != card->incarnation)
+    if ((site->partition || site->is_remapped) && site->incarnation != card->incarnation)
         return error_set(error, "its context has been destroyed");
-    return card_prove(card, site->partition, error);
+    if (site->partition)
+        return card_prove(card, site->partition, error);
+    return !card->fenced || (site->is_remapped && site->bad_count == card->bad_count) ||
+           error_set(error, "SM %s has been marked bad since", smset_format(&card->bad).text);
 }
 
 bool placement_prove(const struct placement *placement, struct error *error)
@@ -277,8 +310,30 @@ bool placement_prove(const struct placement *placement, struct error *error)
     return proven;
 }
 
+void placement_note_launch(const struct placement *placement, CUstream stream)
+{
+    for (size_t i = 0; i < placement->count; i++)
+        for (struct lease *lease = placement->sites[i].leases; lease; lease = lease->next)
+            lease_note_use(lease, stream);
+}
+
+static void return_leases(const struct site *site)
+{
+    pthread_mutex_lock(&site->card->lock);
+    struct lease *next = site->incarnation == site->card->incarnation ? site->leases : NULL;
+    while (next) {
+        struct lease *lease = next;
+        next = lease->next;
+        lease_return(&site->card->remapper.leases, lease);
+    }
+    pthread_mutex_unlock(&site->card->lock);
+}
+
 void placement_free(struct placement *placement)
 {
+    for (size_t i = 0; i < placement->count; i++)
+        if (placement->sites[i].leases)
+            return_leases(&placement->sites[i]);
     free(placement->sites);
     *placement = (struct placement){0};
 }

@@ -1,29 +1,13 @@
 #include "fence/work.h"
 
 #include "base/macros.h"
+#include "driver/memory.h"
 #include "fence/fence.h"
-
-struct memory {
-    CUmemorytype type; /* 0 for memory that the driver does not know */
-    int device;
-    unsigned managed;
-    unsigned always_blocks;
-};
-
-static struct memory describe(CUdeviceptr address)
-{
-    struct memory memory = {0};
-    CUpointer_attribute attributes[] = {
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-        CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
-    void *values[] = {&memory.type, &memory.device, &memory.managed, &memory.always_blocks};
-    cuda.cuPointerGetAttributes(COUNT_OF(attributes), attributes, values, address);
-    return memory;
-}
+#include "fence/remapping.h"
 
 struct card *card_of_memory(CUdeviceptr address)
 {
-    const struct memory memory = address ? describe(address) : (struct memory){0};
+    const struct memory memory = memory_describe(address);
     return memory.type == CU_MEMORYTYPE_DEVICE ? card_of_device(memory.device) : NULL;
 }
 
@@ -78,7 +62,31 @@ static struct card *other_owner(const struct card *card, CUdeviceptr address)
     return owner && owner != card && owner->primary ? owner : NULL;
 }
 
-CUresult hop_begin(struct hop *hop, CUstream stream, const struct memory_work *work)
+static bool makes_host_wait(CUdeviceptr address)
+{
+    if (!address)
+        return false;
+    const struct memory memory = memory_describe(address);
+    CUdevice current = memory.device;
+    cuda.cuCtxGetDevice(&current);
+    return memory.type != CU_MEMORYTYPE_DEVICE || memory.managed || memory.always_blocks ||
+           memory.device != current;
+}
+
+static CUresult wait_as_the_driver_would(CUresult result, CUstream stream,
+                                         const struct memory_work *work)
+{
+    if (result != CUDA_SUCCESS || !work->blocking ||
+        !(makes_host_wait(work->transfer.to.address) ||
+          makes_host_wait(work->transfer.from.address)))
+        return result;
+    const CUstreamCaptureMode mode = driver_relax_capture();
+    result = cuda.cuStreamSynchronize(stream);
+    driver_restore_capture(mode);
+    return result;
+}
+
+CUresult hop_begin(struct hop *hop, CUstream stream, struct memory_work *work)
 {
     *hop = (struct hop){.origin = stream, .stream = stream};
     if (!fence_is_up())
@@ -91,7 +99,7 @@ CUresult hop_begin(struct hop *hop, CUstream stream, const struct memory_work *w
 
     /* The driver may hand work on another GPU's memory to that GPU. */
     CUcontext context = origin.context;
-    struct card *owners[] = {other_owner(card, work->to), other_owner(card, work->from)};
+    struct card *owners[] = {other_owner(card, work->transfer.to.address), other_owner(card, work->transfer.from.address)};
     struct card *owner = owners[0] && owners[0]->fenced ? owners[0]
                          : card->fenced                 ? NULL
                                                         : owners[1];
@@ -103,8 +111,11 @@ CUresult hop_begin(struct hop *hop, CUstream stream, const struct memory_work *w
     if (result != CUDA_SUCCESS || !card)
         return result;
 
-    /* A blocking call is ordered with the work of every GPU that it touches, and its twin is not.
-     */
+    struct error why_not;
+    if (remapping_transfer(card, &origin, work, &result, &why_not))
+        return work->is_done ? wait_as_the_driver_would(result, stream, work) : result;
+
+    /* A blocking call is ordered with the work of every GPU that it touches. Its twin is not. */
     for (size_t i = 0; work->blocking && i < COUNT_OF(owners); i++)
         if (owners[i] && (result = driver_synchronize(owners[i]->primary)) != CUDA_SUCCESS)
             return result;
@@ -114,7 +125,10 @@ CUresult hop_begin(struct hop *hop, CUstream stream, const struct memory_work *w
     struct partition *partition = card_proven_partition(card, context, &error);
     hop->lane = partition ? lane_for(partition, &origin, &error) : NULL;
     pthread_mutex_unlock(&card->lock);
-    return hop->lane ? hop_enter(hop, card, work->kind) : card_refuse(card, work->name, &error);
+    if (hop->lane)
+        return hop_enter(hop, card, work_kind_of(work));
+    remapping_explain(card, &why_not, &error);
+    return card_refuse(card, work->name, &error);
 }
 
 CUresult hop_end(const struct hop *hop, CUresult result)
@@ -126,26 +140,9 @@ CUresult hop_end(const struct hop *hop, CUresult result)
     return result != CUDA_SUCCESS ? result : joined;
 }
 
-static bool makes_host_wait(CUdeviceptr address)
-{
-    if (!address)
-        return false;
-    const struct memory memory = describe(address);
-    CUdevice current = memory.device;
-    cuda.cuCtxGetDevice(&current);
-    return memory.type != CU_MEMORYTYPE_DEVICE || memory.managed || memory.always_blocks ||
-           memory.device != current;
-}
-
 CUresult hop_end_blocking(const struct hop *hop, CUresult result, const struct memory_work *work)
 {
-    result = hop_end(hop, result);
-    if (result != CUDA_SUCCESS || !(makes_host_wait(work->to) || makes_host_wait(work->from)))
-        return result;
-    const CUstreamCaptureMode mode = driver_relax_capture();
-    result = cuda.cuStreamSynchronize(hop->stream);
-    driver_restore_capture(mode);
-    return result;
+    return wait_as_the_driver_would(hop_end(hop, result), hop->stream, work);
 }
 
 unsigned work_sm_count(CUstream stream)

@@ -11,17 +11,21 @@ CUresult work_locate(CUstream stream, const char *what, struct origin *origin, s
 /* Enters the hop's lane, and counts the work. */
 CUresult hop_enter(struct hop *hop, struct card *card, enum work_kind kind);
 
-/* A copy or a memset. The address 0 stands for an array, or for no memory. */
+/* A copy or a memset. */
 struct memory_work {
     const char *name;
-    enum work_kind kind;
-    CUdeviceptr to;
-    CUdeviceptr from;
+    struct transfer transfer;
     bool blocking;
+    bool is_done; /* by a kernel of ours */
 };
 
-/* On success, call hop_end. */
-CUresult hop_begin(struct hop *hop, CUstream stream, const struct memory_work *work);
+static inline enum work_kind work_kind_of(const struct memory_work *work)
+{
+    return work->transfer.element ? WORK_MEMSET : WORK_COPY;
+}
+
+/* On success, unless the work is done, submit it and call hop_end. */
+CUresult hop_begin(struct hop *hop, CUstream stream, struct memory_work *work);
 
 /* Takes the result of submitting the work, and returns the result for the program. */
 CUresult hop_end(const struct hop *hop, CUresult result);

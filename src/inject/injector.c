@@ -54,17 +54,6 @@ CUresult injector_refuse(const struct error *reason)
     return CUDA_ERROR_NOT_PERMITTED;
 }
 
-bool injector_write(CUdeviceptr to, const void *from, size_t size, struct error *error)
-{
-    CUstream stream;
-    if (!DRIVER_CALL(error, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
-        return false;
-    const bool written = DRIVER_CALL(error, cuMemcpyHtoDAsync_v2, to, from, size, stream) &&
-                         DRIVER_CALL(error, cuStreamSynchronize, stream);
-    cuda.cuStreamDestroy_v2(stream);
-    return written;
-}
-
 static bool is_chosen_gpu(void)
 {
     const char *chosen = option_get(OPTION_GPU); /* the tool has made it a whole UUID */
@@ -112,7 +101,7 @@ static bool open_site(struct injection_site *site, struct error *error)
     const bool opened = share_with_device(mirror, sizeof *mirror, &state->mirror, error) &&
                         share_with_device(*run, sizeof **run, &state->run_claims, error) &&
                         DRIVER_CALL(error, cuMemAlloc_v2, &site->state, sizeof *state) &&
-                        injector_write(site->state, state, sizeof *state, error);
+                        driver_write(site->state, state, sizeof *state, error);
     free(state);
     return opened;
 }

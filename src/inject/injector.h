@@ -28,8 +28,5 @@ void injector_unlock(void);
 /* The current context's. */
 struct injection_site *injector_site(struct error *error);
 
-/* Writes device memory without touching the program's streams or captures. */
-bool injector_write(CUdeviceptr to, const void *from, size_t size, struct error *error);
-
 /* Reports that faults could not be injected, which fails the run. */
 CUresult injector_refuse(const struct error *reason);

@@ -1,5 +1,5 @@
 # Cached rewrites belong to the code that made them, so its digest is part of every key.
-file(GLOB rewriter CONFIGURE_DEPENDS *.[ch] ../ptx/*.[ch] ../ptx/*.def ../base/smset.[ch])
+file(GLOB rewriter CONFIGURE_DEPENDS *.[ch] *.cu ../ptx/*.[ch] ../ptx/*.def ../base/smset.[ch])
 set(digest ${CMAKE_CURRENT_BINARY_DIR}/rewriter_digest.c)
 add_custom_command(
     OUTPUT ${digest}
@@ -8,7 +8,17 @@ add_custom_command(
     DEPENDS ${rewriter}
     VERBATIM)
 
+# The body of the prologue's kernel, braces included, with labels that no program has.
+set(prologue ${CMAKE_CURRENT_BINARY_DIR}/remap_prologue.ptx)
+add_custom_command(
+    OUTPUT ${prologue}
+    COMMAND ${CMAKE_CUDA_COMPILER} -ptx -arch=compute_75 ${CUSHION_NVCC_WARNINGS}
+            -I${PROJECT_SOURCE_DIR}/src -o ${prologue} ${CMAKE_CURRENT_SOURCE_DIR}/remap_prologue.cu
+    COMMAND sed -i -n -e "s/L__/cushion_/g" -e "/^{/,$p" ${prologue}
+    DEPENDS remap_prologue.cu remap_launch.h
+    VERBATIM)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(passes STATIC ${sources} ${digest})
+cushion_embed_file(passes remap_prologue ${prologue})
 target_link_libraries(passes PUBLIC ptx)
-target_link_libraries(passes PRIVATE -l:libsupc++.a) # for its demangler

@@ -243,24 +243,6 @@ static struct faulty_code start_code(const struct pass *pass, const struct ptx_f
     return code;
 }
 
-/* Registers are granted 8 at a time, and occupancy does not depend on them up to 32. */
-static void hold_occupancy(struct pass *pass, const struct kernel_registers *original)
-{
-    enum {
-        GRANULE = 8,
-        FREE_OF_CHARGE = 32,
-        MOST = 255
-    };
-    struct ptx_function *kernel = ptx_find_function(pass->module, original->kernel);
-    unsigned limit = (original->registers + GRANULE - 1) / GRANULE * GRANULE;
-    limit = limit < FREE_OF_CHARGE ? FREE_OF_CHARGE : limit > MOST ? MOST : limit;
-    if (!kernel || !plan_kernel_faults(&pass->plan, kernel) ||
-        (kernel->max_registers && kernel->max_registers <= limit))
-        return;
-    kernel->max_registers = limit; /* of two such directives, ptxas obeys the last */
-    kernel->directives = ptx_text(pass->module, "%s .maxnreg %u", kernel->directives, limit);
-}
-
 static void add_faulty_body(struct pass *pass, struct ptx_function *kernel,
                             struct ptx_statement **copies, uint32_t faults)
 {
@@ -309,8 +291,6 @@ static bool rewrite_functions(struct pass *pass, struct ptx_statement **copies, 
     struct ptx_cursor top = ptx_at_top(pass->module);
     ptx_require_version(pass->module, OLDEST_USABLE_VERSION);
     ptx_emit(&top, ".visible .global .align 8 .u64 " INJECTION_SYMBOL ";");
-    for (unsigned i = 0; i < pass->plan.injection->kernel_count; i++)
-        hold_occupancy(pass, &pass->plan.injection->kernels[i]);
     struct ptx_function *kernel = pass->module->functions;
     for (unsigned i = 0; i < pass->plan.function_count && is_sound(pass, error); i++) {
         const uint32_t faults = plan_kernel_faults(&pass->plan, kernel);

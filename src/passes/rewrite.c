@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "passes/block_traits.h"
 #include "passes/cache.h"
+#include "passes/remap.h"
 
 extern const char rewriter_digest[];
 
@@ -26,19 +28,21 @@ static void put_fault(FILE *key, const struct fault *fault)
 }
 
 /* Everything that the result depends on. Returns malloc'ed bytes, or NULL. */
-static char *make_key(const struct image_ptx *source, const struct injection *injection,
+static char *make_key(const struct image_ptx *source, const struct rewrite_options *options,
                       size_t *size)
 {
     char *bytes = NULL;
     FILE *key = open_memstream(&bytes, size);
     if (!key)
         return NULL;
-    fprintf(key, "%s %d %u %u\n", rewriter_digest, injection->real_card, injection->faults->count,
-            injection->kernel_count);
-    for (unsigned i = 0; i < injection->faults->count; i++)
-        put_fault(key, &injection->faults->faults[i]);
-    for (unsigned i = 0; i < injection->kernel_count; i++)
-        fprintf(key, "%s %u\n", injection->kernels[i].kernel, injection->kernels[i].registers);
+    const struct fault_list *faults = options->injection.faults;
+    const unsigned fault_count = faults ? faults->count : 0;
+    fprintf(key, "%s %d %d %u %u\n", rewriter_digest, options->remaps, options->injection.real_card,
+            fault_count, options->kernel_count);
+    for (unsigned i = 0; i < fault_count; i++)
+        put_fault(key, &faults->faults[i]);
+    for (unsigned i = 0; i < options->kernel_count; i++)
+        fprintf(key, "%s %u\n", options->kernels[i].kernel, options->kernels[i].registers);
     const bool complete = fwrite(source->text, 1, source->size, key) == source->size;
     if (fclose(key) == 0 && complete)
         return bytes;
@@ -70,6 +74,28 @@ static bool stands_alone(const struct ptx_module *module, struct error *error)
            error_set(error, "the module needs %.200s from another; build it without -rdc", missing);
 }
 
+/* Remapping comes last, so that a twin has its kernel's faults and limits. */
+static enum pass_result transform(struct ptx_module *module, const struct rewrite_options *options,
+                                  struct error *error)
+{
+    uint32_t *traits = options->remaps ? find_block_traits(module) : NULL;
+    if (options->remaps && !traits) {
+        error_set(error, "out of memory for the PTX");
+        return PASS_FAILED;
+    }
+    for (unsigned i = 0; i < options->kernel_count; i++)
+        hold_occupancy(module, &options->kernels[i]);
+    enum pass_result result = PASS_NOTHING_TO_DO;
+    if (options->injection.faults)
+        result = inject_faults(module, &options->injection, error);
+    if (options->remaps && result != PASS_FAILED) {
+        const enum pass_result remapped = remap_blocks(module, traits, error);
+        result = remapped == PASS_NOTHING_TO_DO ? result : remapped;
+    }
+    free(traits);
+    return result;
+}
+
 static enum pass_result run_passes(const struct image_ptx *source,
                                    const struct rewrite_options *options,
                                    struct image_ptx *rewritten, struct error *error)
@@ -79,7 +105,7 @@ static enum pass_result run_passes(const struct image_ptx *source,
         return PASS_FAILED;
     enum pass_result result = PASS_NOTHING_TO_DO;
     if (stands_alone(module, error))
-        result = inject_faults(module, &options->injection, error);
+        result = transform(module, options, error);
     if (result == PASS_CHANGED) {
         rewritten->text = ptx_print(module, &rewritten->size, error);
         result = rewritten->text ? PASS_CHANGED : PASS_FAILED;
@@ -126,7 +152,7 @@ enum pass_result rewrite_module(const void *image, size_t size,
     enum pass_result result = status == IMAGE_NO_PTX ? PASS_NOTHING_TO_DO : PASS_FAILED;
     if (status == IMAGE_HAS_PTX) {
         size_t key_size = 0;
-        char *key = make_key(&source, &options->injection, &key_size);
+        char *key = make_key(&source, options, &key_size);
         if (key)
             result =
                 recall_or_run(&source, (struct bytes){key, key_size}, options, rewritten, error);

@@ -2,16 +2,21 @@
 #pragma once
 
 #include "passes/inject.h"
+#include "passes/occupancy.h"
 #include "ptx/fatbin.h"
 
 struct rewrite_options {
     unsigned architecture; /* of the GPU: 90 for sm_90 */
-    struct injection injection;
+    struct injection injection; /* `faults` is NULL for none */
+    bool remaps;
+    /* Each kernel listed is held to its occupancy. On a real card, list them all. */
+    const struct kernel_registers *kernels;
+    unsigned kernel_count;
 };
 
 /* `image` is a fatbin, its wrapper, a cubin or PTX text, and `size` may be IMAGE_SIZE_UNKNOWN.
  * PASS_CHANGED fills `rewritten`, whose text the caller frees; load it in place of the image, and
- * see passes/injection_state.h. After PASS_NOTHING_TO_DO, load the image as it is.
+ * see injection_state.h and remap_launch.h. After PASS_NOTHING_TO_DO, load the image as it is.
  * Results are cached on disk; a cache that cannot be used costs only time. Safe with threads. */
 enum pass_result rewrite_module(const void *image, size_t size,
                                 const struct rewrite_options *options, struct image_ptx *rewritten,

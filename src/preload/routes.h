@@ -11,6 +11,7 @@
 #include "fence/work.h"
 #include "inject/modules.h"
 #include "preload/imports.h"
+#include "preload/loading.h"
 #include "preload/lookup.h"
 #include "preload/unlisted.h"
 
@@ -65,16 +66,20 @@ static inline void check_late_imports(void)
         struct rewritten rewritten; \
         imports_check(); \
         cards_begin_doubt(); \
-        const CUresult loaded_ = AND_THEN(inject_load_begin(image, path, &rewritten), inject_##kind##_end(rewritten.text ? cuda.instead : (forward), kind, &rewritten)); \
+        CUresult loaded_ = loading_begin(image, path, &rewritten); \
+        if (rewritten.text) \
+            loaded_ = loading_end_##kind(cuda.instead, kind, &rewritten); \
+        if (loaded_ == CUDA_SUCCESS && !rewritten.text) \
+            loaded_ = (forward); \
         cards_end_doubt(); \
         fence_after_stream_call(loaded_); \
     })
 #define ROUTE_UNLOAD(name, forward, handle, ...) \
     ({ \
-        struct rewritten rewritten_ = inject_detach(handle); \
+        struct rewritten rewritten_ = loading_detach(handle); \
         code_forget(handle); \
         const CUresult unloaded_ = (forward); \
-        inject_release(&rewritten_); \
+        loading_release(&rewritten_); \
         unloaded_; \
     })
 #define ROUTE_USE_LIBRARY(name, forward, ...) (code_will_use_library(library), forward)
@@ -91,8 +96,8 @@ static inline void check_late_imports(void)
 
 #define FENCED_LAUNCH(forward, api, config, arguments, stream, extra)                              \
     AND_THEN((check_late_imports(), inject_arm_libraries()),                                       \
-             fence_is_up() ? fence_launch(api, &(struct kernel_call){function, config, arguments}, \
-                                          OR_DEFAULT(stream), extra)                               \
+             fence_is_up() ? fence_launch(api, &(struct kernel_call){function, config, arguments, extra}, \
+                                          OR_DEFAULT(stream))                               \
                            : fence_after_stream_call(forward))
 #define SHAPE(gx, gy, gz, bx, by, bz, shared)                                                      \
     (&(CUlaunchConfig){gx, gy, gz, bx, by, bz, shared, NULL, NULL, 0})
@@ -120,37 +125,38 @@ static inline void check_late_imports(void)
 /* Memsets and copies */
 
 #define BEGIN_MEMORY(stream) (check_late_imports(), hop_begin(&hop_, stream, &work_))
-#define ROUTE_MEMORY(name, forward, kind, to, from, ...)                                           \
-    ({                                                                                             \
-        const struct memory_work work_ = {name, kind, (CUdeviceptr)(to), (CUdeviceptr)(from),      \
-                                          false};                                                  \
-        struct hop hop_;                                                                           \
-        AND_THEN(BEGIN_MEMORY(OR_DEFAULT(stream)),                                                 \
-                 (stream = hop_.stream, hop_end(&hop_, forward)));                                 \
+#define ROUTE_MEMORY(name, forward, shape, ...) \
+    ({ \
+        struct memory_work work_ = {name, shape, .blocking = false}; \
+        struct hop hop_; \
+        AND_THEN(BEGIN_MEMORY(OR_DEFAULT(stream)), \
+                 work_.is_done ? CUDA_SUCCESS : (stream = hop_.stream, hop_end(&hop_, forward))); \
     })
 /* The details end with a comma, so the twin's stream follows them directly. */
-#define ROUTE_BLOCKING(name, forward, kind, to, from, twin, ...)                                   \
-    ({                                                                                             \
-        const struct memory_work work_ = {name, kind, (CUdeviceptr)(to), (CUdeviceptr)(from),      \
-                                          true};                                                   \
-        struct hop hop_;                                                                           \
-        AND_THEN(BEGIN_MEMORY(null_stream),                                                        \
-                 !hop_.lane                                                                        \
-                     ? hop_end(&hop_, forward)                                                     \
-                     : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream), &work_));       \
+#define ROUTE_BLOCKING(name, forward, shape, twin, ...) \
+    ({ \
+        struct memory_work work_ = {name, shape, .blocking = true}; \
+        struct hop hop_; \
+        AND_THEN(BEGIN_MEMORY(null_stream), \
+                 work_.is_done ? CUDA_SUCCESS \
+                 : !hop_.lane \
+                     ? hop_end(&hop_, forward) \
+                     : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream), &work_)); \
     })
+
+/* Their shapes */
+#define FILL(pitch, width, height) transfer_fill(to, pitch, value, sizeof value, width, height)
+#define COPY transfer_copy((CUdeviceptr)to, (CUdeviceptr)from, size)
+#define COPY_2D transfer_copy_2d(copy)
+#define COPY_3D transfer_copy_3d((const CUDA_MEMCPY3D *)copy) /* that for peers has its layout */
+#define OTHER_COPY(destination, source) \
+    ((struct transfer){.to.address = (CUdeviceptr)(destination), .from.address = (CUdeviceptr)(source)})
 
 /* The address at one end (src or dst) of a 3-D batch's first copy. */
 #define FIRST_END_OF(copies, end)                                                                  \
     ((copies) && count && (copies)->end.type == CU_MEMCPY_OPERAND_TYPE_POINTER                     \
          ? (copies)->end.op.ptr.ptr                                                                \
          : 0)
-
-/* The address at one end (src or dst) of a 2-D or 3-D copy. */
-#define END_OF(copy, end)                                                                          \
-    (!(copy) || (copy)->end##MemoryType == CU_MEMORYTYPE_ARRAY ? 0                                 \
-     : (copy)->end##MemoryType == CU_MEMORYTYPE_HOST           ? (CUdeviceptr)(copy)->end##Host    \
-                                                               : (copy)->end##Device)
 
 /* Copies between arrays and device memory have no twin with a stream, except as one row in 2-D. */
 #define ROW_COPY(...) (&(CUDA_MEMCPY2D){__VA_ARGS__, .WidthInBytes = size, .Height = 1})
@@ -172,7 +178,7 @@ static inline void check_late_imports(void)
 #define ROUTE_INSTANTIATE(name, forward, flags, ...)                                               \
     ({                                                                                             \
         struct graph_change change_;                                                               \
-        AND_THEN(graph_instantiate_begin(&change_, graph),                                         \
+        AND_THEN(graph_instantiate_begin(&change_, graph, flags),                                         \
                  graph_instantiate_end(&change_, fence_after_stream_call(forward), exec, graph,    \
                                        flags));                                                    \
     })
@@ -187,7 +193,7 @@ static inline void check_late_imports(void)
         struct graph *graph_ = NULL;                                                               \
         const CUresult armed_ = (check_late_imports(), inject_arm_libraries());                    \
         AND_THEN(armed_ ? armed_ : graph_launch_begin(&graph_, &exec, OR_DEFAULT(stream)),         \
-                 graph_end(fence_after_stream_call(forward), graph_));                             \
+                 graph_launch_end(fence_after_stream_call(forward), graph_, OR_DEFAULT(stream)));                             \
     })
 #define ROUTE_GRAPH_DESTROY(name, forward, ...) (graph_forget(exec), forward)
 #define ROUTE_NODE_ENABLE(name, forward, ...) graph_enable_node(exec, node, enabled)

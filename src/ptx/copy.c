@@ -65,7 +65,8 @@ static void pair_up(const struct ptx_module *module, const struct ptx_statement 
         while (original->kind != PTX_INSTRUCTION)
             original = original->next;
         copy->line = original->line;
-        copies[original->index] = copy;
+        if (copies)
+            copies[original->index] = copy;
         original = original->next;
     }
 }
@@ -89,7 +90,8 @@ static const char *header_text(struct ptx_module *module, const struct ptx_funct
     struct printout printout;
     if (printout_open(&printout))
         print_signature(printout.stream, function, name, extra);
-    return ptx_text(module, ".func %s %s", printout_keep(&printout, module), function->directives);
+    return ptx_text(module, "%s %s %s", function->is_kernel ? ".visible .entry" : ".func",
+                    printout_keep(&printout, module), function->directives);
 }
 
 struct ptx_function *ptx_declare_twin(struct ptx_module *module, const struct ptx_function *model,
@@ -109,4 +111,17 @@ void ptx_define_twin(struct ptx_module *module, struct ptx_function *twin,
     ptx_emit(&cursor, "%s {\n%s}", header_text(module, twin, twin->name, ""),
              body_text(module, model, true));
     pair_up(module, model->body.first, twin->body.first, copies);
+}
+
+struct ptx_function *ptx_copy_kernel(struct ptx_module *module, struct ptx_function *model,
+                                     const char *name, const char *extra)
+{
+    hoist_variables(module, model, true);
+    struct ptx_cursor cursor = ptx_after(module, model->definition);
+    const struct ptx_statement *definition = ptx_emit(
+        &cursor, "%s {\n%s}", header_text(module, model, name, extra), body_text(module, model, true));
+    if (!definition)
+        return NULL;
+    pair_up(module, model->body.first, definition->function->body.first, NULL);
+    return definition->function;
 }

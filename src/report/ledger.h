@@ -31,6 +31,9 @@ struct ledger_gpu {
     atomic_uint_fast64_t fence_changes; /* times the bad SMs changed in mid-run */
     atomic_uint_fast64_t fenced[WORK_KIND_COUNT]; /* calls sent through the fence */
     atomic_uint_fast64_t waits; /* those that first had to wait for the program's stream */
+    atomic_uint_fast64_t remapped;     /* those that ran as a remapped kernel, or a graph of some */
+    atomic_uint_fast64_t in_order;     /* launches whose blocks got their indices from a counter */
+    atomic_uint_fast64_t faulty_grids; /* launched again for blocks that had landed on bad SMs */
 };
 
 /* One for each process that initialised CUDA. Only that process writes it. */

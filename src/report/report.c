@@ -43,6 +43,9 @@ static void add_gpu(struct summary *summary, const struct ledger_gpu *part)
     sum->fenced_sms = smset_union(&sum->fenced_sms, &part->fenced_sms);
     sum->proofs += part->proofs;
     sum->waits += part->waits;
+    sum->remapped += part->remapped;
+    sum->in_order += part->in_order;
+    sum->faulty_grids += part->faulty_grids;
     sum->fence_changes += part->fence_changes;
     for (int kind = 0; kind < WORK_KIND_COUNT; kind++)
         sum->fenced[kind] += part->fenced[kind];
@@ -95,7 +98,7 @@ static json_object *describe_fence(const struct run_facts *facts)
 {
     json_object *fence = json_object_new_object();
     json_object_object_add(fence, "mode",
-                           json_object_new_string(fence_mode_name(facts->fence_mode)));
+                           json_object_new_string(fence_mode_name(facts->fence.mode)));
     return fence;
 }
 
@@ -118,6 +121,9 @@ static json_object *describe_gpu(const struct ledger_gpu *sum)
     for (int kind = 0; kind < WORK_KIND_COUNT; kind++)
         put_number(gpu, work_keys[kind], sum->fenced[kind]);
     put_number(gpu, "waits", sum->waits);
+    put_number(gpu, "remapped", sum->remapped);
+    put_number(gpu, "in_order", sum->in_order);
+    put_number(gpu, "faulty_grids", sum->faulty_grids);
     return gpu;
 }
 

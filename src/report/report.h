@@ -11,7 +11,7 @@ struct run_facts {
     pid_t pid;
     int program_status; /* as a shell gives it */
     int exit_status;    /* the tool's */
-    enum fence_mode fence_mode;
+    struct fence_options fence;
     struct gpu_list gpus;
     struct smset bad_sms[GPU_LIMIT]; /* when the run began */
 };

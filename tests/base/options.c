@@ -70,13 +70,13 @@ static void numbers_are_whole_and_in_range(void **state)
 static void the_fence_mode_is_one_of_its_names(void **state)
 {
     (void)state;
-    enum fence_mode mode = FENCE_OFF;
+    struct fence_options fence;
     set(OPTION_FENCE, "");
-    assert_true(fence_mode_option(&mode, &error) && mode == FENCE_AUTO);
+    assert_true(fence_options_read(&fence, &error) && fence.mode == FENCE_AUTO);
     set(OPTION_FENCE, " Partition\r");
-    assert_true(fence_mode_option(&mode, &error) && mode == FENCE_PARTITION);
+    assert_true(fence_options_read(&fence, &error) && fence.mode == FENCE_PARTITION);
     set(OPTION_FENCE, "offf");
-    assert_false(fence_mode_option(&mode, &error));
+    assert_false(fence_options_read(&fence, &error));
     assert_contains(error.message, "auto, partition");
 }
 

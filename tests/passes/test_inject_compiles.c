@@ -4,18 +4,21 @@
 #include <string.h>
 
 #include "passes/inject.h"
+#include "passes/occupancy.h"
 #include "ptx/support.h"
 
 static struct fault_list faults;
 
 /* Returns what ptxas says of the instrumented text. */
-static const char *compile_injected(const char *text, const char *spec, struct injection injection,
+static const char *compile_injected(const char *text, const char *spec, const struct kernel_registers *held,
                                     const char *flags)
 {
     struct error error;
     assert_true(faults_parse(&faults, spec, &error));
-    injection.faults = &faults;
+    const struct injection injection = {.faults = &faults};
     struct ptx_module *module = parse(text);
+    if (held)
+        hold_occupancy(module, held);
     if (inject_faults(module, &injection, &error) != PASS_CHANGED)
         fail_msg("%s: %s", spec, error.message);
     char *rewritten = print(module);
@@ -36,7 +39,7 @@ static void every_unit_compiles_with_every_trigger(void **state)
                  "unit=%s,sm=3,7-9;unit=%s,rate=1e-3,stuck=1,lane=4;unit=%s,count=2,after=1s;"
                  "unit=%s,rate=1e-12,stuck=0%s",
                  name, name, name, name, unit == UNIT_BRANCH ? "" : ",pattern=1/3");
-        compile_injected(text, spec, (struct injection){0}, "-O0");
+        compile_injected(text, spec, NULL, "-O0");
     }
     free(text);
 }
@@ -58,7 +61,7 @@ static void the_output_of_every_compiler_can_be_instrumented(void **state)
         char *text = read_under(samples[i][0], samples[i][1], NULL);
         const char *said = compile_injected(
             text, "unit=fp32,sm=1;unit=tensor;unit=global,rate=0.01;unit=shared;unit=int,count=1",
-            (struct injection){0}, samples[i][2]);
+            NULL, samples[i][2]);
         assert_null(strstr(said, "serialized")); /* wgmma, by a use of accumulators in flight */
         free(text);
     }
@@ -117,9 +120,9 @@ static void a_kernel_at_the_register_limit_still_launches(void **state)
     const struct resources before = resources_of(assemble(text, "-v").err, "'k'");
     const struct kernel_registers kernel = {"k", before.registers};
     const struct resources unbound =
-        resources_of(compile_injected(text, spec, (struct injection){0}, "-v"), "'k'");
+        resources_of(compile_injected(text, spec, NULL, "-v"), "'k'");
     const struct resources held = resources_of(
-        compile_injected(text, spec, (struct injection){.kernels = &kernel, .kernel_count = 1},
+        compile_injected(text, spec, &kernel,
                          "-v"),
         "'k'");
     assert_in_range(before.registers, FOR_1024_THREADS - 7, FOR_1024_THREADS);

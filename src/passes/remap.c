@@ -1,0 +1,154 @@
+/* Gives each kernel a twin that finds out which logical block it is, and then runs the kernel's body
+ * with that index. The kernel itself stays, for launches that go to the partition fence.
+ *
+ * Functions serve both. Those that read the index get it from a slot in shared memory, which every
+ * kernel that may call them fills first. */
+#include "passes/remap.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "passes/block_traits.h"
+#include "passes/remap_launch.h"
+#include "ptx/copy.h"
+
+#define SLOT "cushion_index_slot"
+
+enum {
+    INDEX_COMPONENTS = 6,
+    OLDEST_USABLE_VERSION = 63,
+    FIRST_WITH_NANOSLEEP = 70,
+    USUAL_PARAMETER_BYTES = 4096,
+    MOST_PARAMETER_BYTES = 32764, /* from ISA 8.1 and sm_70 */
+};
+
+extern const char remap_prologue[];
+
+/* Makes each use of %ctaid or %nctaid take the logical value: a twin's from its registers, and a
+ * function's from the slot. */
+static void redirect_indices(struct ptx_module *module, struct ptx_function *function,
+                             struct ptx_statement *first)
+{
+    for (struct ptx_statement *at = first; at; at = at->next) {
+        for (unsigned i = 0; at->kind == PTX_INSTRUCTION && i < at->operand_count; i++) {
+            const int component = index_component(&at->operands[i]);
+            if (component < 0)
+                continue;
+            struct ptx_cursor cursor = ptx_before(module, at);
+            const struct ptx_statement *read =
+                function->is_kernel
+                    ? ptx_emit(&cursor, "mov.u32 %%cushion_read, %%cushion_index%d;", component)
+                    : ptx_emit(&cursor, "ld.shared.u32 %%cushion_read, [" SLOT "+%d];",
+                               4 * component);
+            if (!read)
+                return;
+            at->operands[i] = read->operands[0];
+            if (at->form->opcode == PTX_OP_MOV && ptx_types[at->form->types[0]].bits == 16)
+                ptx_set_mnemonic(module, at, "cvt.u16.u32");
+        }
+    }
+}
+
+/* Every thread stores the same values, so none needs to wait for another. */
+static void fill_slot(struct ptx_cursor *cursor)
+{
+    for (int i = 0; i < INDEX_COMPONENTS; i++)
+        ptx_emit(cursor, "st.shared.u32 [" SLOT "+%d], %%cushion_index%d;", 4 * i, i);
+}
+
+static struct ptx_cursor declare_registers(struct ptx_module *module, struct ptx_function *function)
+{
+    struct ptx_cursor start = ptx_at_start(module, function);
+    ptx_emit(&start, ".reg .b32 %%cushion_read, %%cushion_index<%d>;", INDEX_COMPONENTS);
+    return start;
+}
+
+static void fill_slot_with_real_index(struct ptx_module *module, struct ptx_function *kernel)
+{
+    struct ptx_cursor start = declare_registers(module, kernel);
+    for (int i = 0; i < INDEX_COMPONENTS; i++)
+        ptx_emit(&start, "mov.u32 %%cushion_index%d, %%%sctaid.%c;", i, i < 3 ? "" : "n",
+                 "xyz"[i % 3]);
+    fill_slot(&start);
+}
+
+static bool make_room_for_parameter(struct ptx_module *module, const struct ptx_function *kernel)
+{
+    uint64_t bytes = 0;
+    for (const struct ptx_variable *each = kernel->parameters; each; each = each->next)
+        bytes = (bytes + each->alignment - 1) / each->alignment * each->alignment + each->size;
+    bytes = (bytes + 7) / 8 * 8 + sizeof(struct remap_launch);
+    if (bytes <= USUAL_PARAMETER_BYTES)
+        return true;
+    if (bytes > MOST_PARAMETER_BYTES || module->architecture < 70)
+        return false;
+    ptx_require_version(module, 81);
+    return true;
+}
+
+static bool add_twin(struct ptx_module *module, struct ptx_function *kernel, uint32_t traits)
+{
+    if ((traits & NEEDS_ITS_PLACE) || strstr(kernel->directives, "cluster") ||
+        !make_room_for_parameter(module, kernel))
+        return false;
+    struct ptx_function *twin = ptx_copy_kernel(
+        module, kernel,
+        ptx_text(module, "%s%s", kernel->name,
+                 traits & MAY_WAIT ? ORDERED_TWIN_SUFFIX : TWIN_SUFFIX),
+        ptx_text(module, ".param .align 8 .b8 cushion_prologue_param_0[%zu]",
+                 sizeof(struct remap_launch)));
+    if (!twin)
+        return false;
+    struct ptx_statement *body = twin->body.first;
+    struct ptx_cursor start = declare_registers(module, twin);
+    ptx_emit(&start, "%s $cushion_body:", remap_prologue);
+    if (module->architecture < FIRST_WITH_NANOSLEEP)
+        for (struct ptx_statement *at = twin->body.first; at != body; at = at->next)
+            if (at->kind == PTX_INSTRUCTION && at->form->opcode == PTX_OP_NANOSLEEP)
+                ptx_remove(at);
+    if (traits & CALLEE_READS_INDEX)
+        fill_slot(&start);
+    redirect_indices(module, twin, body);
+    return true;
+}
+
+enum pass_result remap_blocks(struct ptx_module *module, const uint32_t *as_it_came,
+                              struct error *error)
+{
+    if (module->address_size != 64 || ptx_find_variable(module, SLOT)) {
+        error_set(error, "the module has 32-bit addresses, or is remapped already");
+        return PASS_NOTHING_TO_DO;
+    }
+    uint32_t *traits = find_block_traits(module);
+    if (!traits) {
+        error_set(error, "out of memory for the PTX");
+        return PASS_FAILED;
+    }
+    struct ptx_cursor top = ptx_at_top(module);
+    ptx_require_version(module, OLDEST_USABLE_VERSION);
+    ptx_emit(&top, ".extern .shared .align 16 .b8 cushion_mailbox[]; .shared .u32 " SLOT "[%d];",
+             INDEX_COMPONENTS);
+
+    bool changed = false;
+    const unsigned count = module->function_count;
+    for (struct ptx_function *each = module->functions; each; each = each->next) {
+        if (each->index >= count || !each->is_defined)
+            continue;
+        const uint32_t own = traits[each->index];
+        if (each->is_kernel) {
+            const uint32_t waits = as_it_came[each->index] & MAY_WAIT;
+            changed |= add_twin(module, each, (own & ~(uint32_t)MAY_WAIT) | waits);
+            if (own & CALLEE_READS_INDEX)
+                fill_slot_with_real_index(module, each);
+        } else if (own & READS_INDEX) {
+            declare_registers(module, each);
+            redirect_indices(module, each, each->body.first);
+        }
+    }
+    free(traits);
+    if (!ptx_edits_succeeded(module, error))
+        return PASS_FAILED;
+    if (!changed)
+        error_set(error, "the module has no kernel that can be remapped");
+    return changed ? PASS_CHANGED : PASS_NOTHING_TO_DO;
+}

@@ -1,0 +1,212 @@
+#include "preload/loading.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "fence/remapping.h"
+#include "inject/modules.h"
+#include "passes/rewrite.h"
+
+enum {
+    IMAGE_FILE_LIMIT = 1 << 30
+};
+
+/* By handle. The driver may keep pointing at the text. */
+static struct pointer_map loaded;
+static pthread_mutex_t loaded_lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct job {
+    const void *image;
+    size_t size;
+    CUdevice device;
+    struct rewrite_options options;
+    struct rewritten *rewritten;
+};
+
+static bool find_architecture(CUdevice *device, unsigned *architecture, struct error *error)
+{
+    int major;
+    int minor;
+    if (cuda.cuCtxGetDevice(device) != CUDA_SUCCESS)
+        *device = 0;
+    if (!DRIVER_CALL(error, cuDeviceGetAttribute, &major,
+                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, *device) ||
+        !DRIVER_CALL(error, cuDeviceGetAttribute, &minor,
+                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, *device))
+        return false;
+    *architecture = (unsigned)(10 * major + minor);
+    return true;
+}
+
+static bool list_registers(CUlibrary library, CUdevice device, struct kernel_registers *list,
+                           unsigned count, struct error *error)
+{
+    CUkernel *kernels = calloc(count + 1, sizeof(CUkernel));
+    bool listed = kernels && list
+                      ? DRIVER_CALL(error, cuLibraryEnumerateKernels, kernels, count, library)
+                      : error_set(error, "out of memory");
+    for (unsigned i = 0; listed && i < count; i++)
+        listed = DRIVER_CALL(error, cuKernelGetName, &list[i].kernel, kernels[i]) &&
+                 DRIVER_CALL(error, cuKernelGetAttribute, (int *)&list[i].registers,
+                             CU_FUNC_ATTRIBUTE_NUM_REGS, kernels[i], device);
+    free(kernels);
+    return listed;
+}
+
+/* Keeps the text that it had, unless there is a new one. */
+static enum pass_result rewrite(struct job *job, struct error *error)
+{
+    struct image_ptx ptx;
+    const enum pass_result result =
+        rewrite_module(job->image, job->size, &job->options, &ptx, error);
+    if (result == PASS_CHANGED) {
+        free(job->rewritten->text);
+        job->rewritten->text = ptx.text;
+    }
+    return result;
+}
+
+/* A kernel that gained registers might no longer launch, so the passes are told what each had. */
+static bool rewrite_within_registers(struct job *job, struct error *error)
+{
+    CUlibrary *original = &job->rewritten->original;
+    unsigned *count = &job->options.kernel_count;
+    if (!DRIVER_CALL(error, cuLibraryLoadData, original, job->image, NULL, NULL, 0, NULL, NULL, 0) ||
+        !DRIVER_CALL(error, cuLibraryGetKernelCount, count, *original))
+        return false;
+    struct kernel_registers *list = calloc(*count + 1, sizeof *list);
+    job->options.kernels = list;
+    const bool done = list_registers(*original, job->device, list, *count, error) &&
+                      rewrite(job, error) == PASS_CHANGED;
+    free(list);
+    return done;
+}
+
+/* False if the faults could not be injected. What cannot be remapped is left to the partition. */
+static bool run_passes(struct job *job, const struct injector *injector, bool remaps,
+                       struct error *error)
+{
+    struct rewritten *rewritten = job->rewritten;
+    if (!find_architecture(&job->device, &job->options.architecture, error))
+        return !injector;
+    if (injector) {
+        job->options.injection =
+            (struct injection){.faults = &injector->faults, .real_card = injector->real_card};
+        const enum pass_result result = rewrite(job, error);
+        if (result == PASS_FAILED)
+            return false;
+        rewritten->has_faults = result == PASS_CHANGED;
+        if (!rewritten->has_faults) {
+            ledger_own_entry()->passed_over = *error;
+            job->options.injection = (struct injection){0};
+        }
+    }
+    job->options.remaps = remaps;
+    job->options.remaps = remaps && rewrite(job, error) == PASS_CHANGED;
+    /* Only now, because most modules stay as they are and need not be loaded twice. */
+    if (!rewritten->text || driver_is_virtual() || rewrite_within_registers(job, error))
+        return true;
+    const bool had_faults = rewritten->has_faults;
+    loading_release(rewritten);
+    return !had_faults;
+}
+
+CUresult loading_begin(const void *image, const char *path, struct rewritten *rewritten)
+{
+    const struct injector *injector = injector_get();
+    if (injector && !injector->in_kernels)
+        injector = NULL;
+    const bool remaps = remapping_is_foreseen();
+    *rewritten = (struct rewritten){0};
+    if (!injector && !remaps)
+        return CUDA_SUCCESS;
+    struct error error;
+    struct job job = {.size = IMAGE_SIZE_UNKNOWN, .rewritten = rewritten};
+    char *file = path ? file_read(path, IMAGE_FILE_LIMIT, &job.size, &error) : NULL;
+    job.image = file ? file : image;
+    if (!job.image)
+        return CUDA_SUCCESS; /* the driver will say what is wrong */
+    const CUstreamCaptureMode mode = driver_relax_capture();
+    const bool done = run_passes(&job, injector, remaps, &error);
+    driver_restore_capture(mode);
+    free(file);
+    return done ? CUDA_SUCCESS : injector_refuse(&error);
+}
+
+static CUresult remember(const void *handle, const struct rewritten *rewritten)
+{
+    struct rewritten dead = loading_detach(handle); /* it ended with its context */
+    loading_release(&dead);
+    struct rewritten *kept = malloc(sizeof *kept);
+    if (kept)
+        *kept = *rewritten;
+    pthread_mutex_lock(&loaded_lock);
+    const bool added = kept && pointer_map_add(&loaded, handle, kept);
+    pthread_mutex_unlock(&loaded_lock);
+    if (!added)
+        free(kept);
+    return added ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* The driver may be too old for the PTX. Without faults to inject, the machine code will do. */
+static CUresult give_up(CUresult result, struct rewritten *rewritten)
+{
+    const bool stands = rewritten->has_faults;
+    loading_release(rewritten);
+    return stands ? result : CUDA_SUCCESS;
+}
+
+CUresult loading_end_module(CUresult result, const CUmodule *module, struct rewritten *rewritten)
+{
+    if (result != CUDA_SUCCESS)
+        return give_up(result, rewritten);
+    result = remember(*module, rewritten);
+    return result == CUDA_SUCCESS && rewritten->has_faults ? inject_add_module(*module) : result;
+}
+
+/* A library is compiled at its first use, when it would be too late to turn back. */
+static CUresult compile_now(CUlibrary library)
+{
+    CUdevice device = 0;
+    CUkernel kernel;
+    int registers;
+    cuda.cuCtxGetDevice(&device);
+    const CUresult result = cuda.cuLibraryEnumerateKernels(&kernel, 1, library);
+    return result != CUDA_SUCCESS
+               ? result
+               : cuda.cuKernelGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel, device);
+}
+
+CUresult loading_end_library(CUresult result, const CUlibrary *library, struct rewritten *rewritten)
+{
+    if (result == CUDA_SUCCESS && !rewritten->has_faults) {
+        const CUstreamCaptureMode mode = driver_relax_capture();
+        if ((result = compile_now(*library)) != CUDA_SUCCESS)
+            cuda.cuLibraryUnload(*library);
+        driver_restore_capture(mode);
+    }
+    if (result != CUDA_SUCCESS)
+        return give_up(result, rewritten);
+    result = remember(*library, rewritten);
+    return result == CUDA_SUCCESS && rewritten->has_faults ? inject_add_library(*library) : result;
+}
+
+struct rewritten loading_detach(const void *module_or_library)
+{
+    pthread_mutex_lock(&loaded_lock);
+    struct rewritten *kept = pointer_map_take(&loaded, module_or_library);
+    pthread_mutex_unlock(&loaded_lock);
+    const struct rewritten rewritten = kept ? *kept : (struct rewritten){0};
+    free(kept);
+    if (rewritten.has_faults)
+        inject_forget(module_or_library);
+    return rewritten;
+}
+
+void loading_release(struct rewritten *rewritten)
+{
+    if (rewritten->original)
+        cuda.cuLibraryUnload(rewritten->original);
+    free(rewritten->text);
+    *rewritten = (struct rewritten){0};
+}
