@@ -22,3 +22,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(passes STATIC ${sources} ${digest})
 cushion_embed_file(passes remap_prologue ${prologue})
 target_link_libraries(passes PUBLIC ptx)
+target_link_libraries(passes PRIVATE -l:libsupc++.a) # for its demangler

@@ -27,7 +27,7 @@ struct transfer transfer_fill(CUdeviceptr to, size_t pitch, unsigned value, unsi
 
 struct transfer transfer_copy(CUdeviceptr to, CUdeviceptr from, size_t size)
 {
-    return (struct transfer){{to}, {from}, size, 1, 1, .has_shape = true};
+    return (struct transfer){{.address = to}, {.address = from}, size, 1, 1, .has_shape = true};
 }
 
 #define END_OF(copy, end, z, rows)                                                                 \
