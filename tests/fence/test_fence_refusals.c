@@ -1,6 +1,8 @@
 /* What cannot be fenced is refused by name, and never run unfenced. */
 #include <stdio.h>
 
+#include <string.h>
+
 #include "fenced.h"
 
 static void a_cooperative_grid_that_needs_every_sm(void **state)
@@ -72,7 +74,9 @@ static void unknown_entry_points(void **state)
     const char *message =
         run_faulty(125, "7", "--bad-sm 7", "driver_cases unknown_entry_point").err;
     assert_contains(message, "refused cuMemsetD8: Cushion does not know this entry point");
-    run_faulty(0, "511", "", "driver_cases unknown_entry_point");
+    /* With no fence the call reaches the driver, and the virtual one lacks it. */
+    message = run_faulty(on_real_gpu ? 0 : 125, "511", "", "driver_cases unknown_entry_point").err;
+    assert_null(strstr(message, "refused cuMemsetD8"));
     assert_refused("env PLUGIN=$BUILD/programs/libunknown_import.so driver_cases",
                    "unknown_import_in_a_plugin", "7", "libunknown_import.so links to cuMemsetD8");
 }

@@ -29,5 +29,5 @@ vgpu_cases(gemm SOURCES gemm.cu LIBRARIES CUDA::cublas CUDA::cublasLt)
 cushion_cuda_program(vgpu_no_ptx SOURCES one_launch.cu FLAGS -gencode=arch=compute_90,code=sm_90)
 cushion_cuda_program(vgpu_static_runtime SOURCES one_launch.cu RUNTIME Static)
 cushion_test(vgpu_messages SOURCES messages.c
-             DEPENDS ${on_virtual_gpu} vgpu_driver vgpu_virtual_only vgpu_no_ptx vgpu_static_runtime)
+             DEPENDS ${on_virtual_gpu} vgpu_virtual_only vgpu_no_ptx vgpu_static_runtime)
 target_compile_definitions(vgpu_messages PRIVATE TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")

@@ -71,25 +71,22 @@ static void kernels_print_when_the_host_waits(void **state)
 static void missing_calls_are_named(void **state)
 {
     (void)state;
-    const char *message = run_expecting(0, VIRTUAL "vgpu_virtual_only call_what_is_missing").err;
+    const char *message = run_expecting(125, VIRTUAL "vgpu_virtual_only call_what_is_missing").err;
     assert_contains(message, "does not support cudaMallocArray");
     assert_contains(message, "does not support cuIpcGetMemHandle");
+    assert_null(strstr(message, ", not "));
+    assert_contains(
+        run_expecting(125, VIRTUAL "vgpu_virtual_only ignore_a_missing_instruction").err,
+        "does not support the instruction tex.1d");
 }
 
 static void wrong_builds_are_told_the_flag(void **state)
 {
     (void)state;
-    assert_contains(run_expecting(1, VIRTUAL "vgpu_no_ptx").err, "-arch=");
+    assert_contains(run_expecting(125, VIRTUAL "vgpu_no_ptx").err, "-arch=");
     const char *message = run_expecting(1, VIRTUAL "env vgpu_static_runtime").err;
     assert_contains(message, "vgpu_static_runtime");
     assert_contains(message, "-cudart shared");
-}
-
-static void bad_ptx_is_shown_with_a_caret(void **state)
-{
-    (void)state;
-    assert_contains(run_expecting(0, VIRTUAL "vgpu_driver modules_load_every_way").err,
-                    "\ncushion:   .entry broken( {\ncushion:                  ^\n");
 }
 
 static void every_function_of_nvidias_is_exported(void **state)
@@ -130,7 +127,6 @@ int main(void)
         SCRATCH_TEST(kernels_print_when_the_host_waits),
         SCRATCH_TEST(missing_calls_are_named),
         SCRATCH_TEST(wrong_builds_are_told_the_flag),
-        SCRATCH_TEST(bad_ptx_is_shown_with_a_caret),
         SCRATCH_TEST(every_function_of_nvidias_is_exported),
         SCRATCH_TEST(nothing_starts_before_the_first_call),
     };

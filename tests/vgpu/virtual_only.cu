@@ -125,7 +125,19 @@ static void call_what_is_missing(void)
     EQUAL(cuIpcGetMemHandle(&handle, 0), CUDA_ERROR_NOT_SUPPORTED);
 }
 
+static __global__ void fetch_texel(int *out)
+{
+    *out = tex1Dfetch<int>(0, 0);
+}
+
+static void ignore_a_missing_instruction(void)
+{
+    fetch_texel<<<1, 1>>>(device_ints(1));
+    cudaDeviceSynchronize();
+}
+
 MAIN(CASE(managed_memory_is_shared_with_the_host, VIRTUAL_ONLY), CASE(list_cards, NAMED_ONLY),
      CASE(cards_share_memory_but_not_faults, NAMED_ONLY),
      CASE(fault_sticks_until_a_reset, NAMED_ONLY), CASE(deadlock, NAMED_ONLY),
-     CASE(print_and_assert, NAMED_ONLY), CASE(call_what_is_missing, NAMED_ONLY))
+     CASE(print_and_assert, NAMED_ONLY), CASE(call_what_is_missing, NAMED_ONLY),
+     CASE(ignore_a_missing_instruction, NAMED_ONLY))

@@ -36,7 +36,10 @@ void context_set_fault(CUcontext context, CUresult status, const char *message)
 {
     if (context->full->fault)
         return;
-    log_message("%s", message);
+    if (status == CUDA_ERROR_NOT_SUPPORTED)
+        refuse_work("%s", message);
+    else
+        log_message("%s", message);
     context->full->fault = status;
     vgpu_cancel(context->full->engine, status);
 }

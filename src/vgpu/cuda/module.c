@@ -36,13 +36,7 @@ const struct object_type function_type = {sizeof(struct CUfunc_st), clean_up_fun
 
 void log_load_failure(const struct error *error)
 {
-    /* The parser's messages go on to show the line, and a caret under it. */
-    const char *start = "the virtual GPU cannot load a module: ";
-    for (const char *line = error->message; *line; start = "  ") {
-        int length = (int)strcspn(line, "\n");
-        log_message("%s%.*s", start, length, line);
-        line += length + (line[length] == '\n');
-    }
+    log_message("the virtual GPU cannot load a module: %s", error->message);
 }
 
 CUresult ptx_from_image(const void *image, size_t size, struct image_ptx *ptx)
@@ -52,8 +46,12 @@ CUresult ptx_from_image(const void *image, size_t size, struct image_ptx *ptx)
     enum image_status status = image_extract_linked_ptx(image, size, ARCHITECTURE, ptx, &error);
     if (status == IMAGE_HAS_PTX)
         return CUDA_SUCCESS;
+    if (status == IMAGE_NO_PTX) {
+        refuse_work("the virtual GPU cannot load a module: %s", error.message);
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    }
     log_load_failure(&error);
-    return status == IMAGE_NO_PTX ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_IMAGE;
+    return CUDA_ERROR_INVALID_IMAGE;
 }
 
 CUresult ptx_from_file(const char *path, struct image_ptx *ptx)

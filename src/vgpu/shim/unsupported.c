@@ -2,12 +2,27 @@
  * a call that is not implemented fails by name. Built once for each library. */
 #include "vgpu/shim/unsupported.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "base/log.h"
-#include "base/macros.h"
+
+void refuse_work(const char *format, ...)
+{
+    struct error reason;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason.message, sizeof reason.message, format, arguments);
+    va_end(arguments);
+    if (cushion_virtual_refused)
+        cushion_virtual_refused(&reason);
+    else
+        log_message("%s", reason.message);
+}
 
 void log_unsupported(const char *what)
 {
-    log_message("the virtual GPU does not support %s", what);
+    refuse_work("the virtual GPU does not support %s", what);
 }
 
 #define WEAK_REFUSAL(symbol, ...)                                                                  \

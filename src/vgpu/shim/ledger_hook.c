@@ -1,0 +1,8 @@
+/* Part of the preloaded library, which holds the process's entry in the run's ledger. */
+#include "report/ledger.h"
+#include "vgpu/shim/unsupported.h"
+
+void cushion_virtual_refused(const struct error *reason)
+{
+    ledger_refuse(reason);
+}
