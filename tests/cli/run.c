@@ -120,7 +120,7 @@ static void our_library_comes_first_and_once_and_the_users_stay(void **state)
     assert_ptr_equal(strstr(out, "libcushion-preload.so\n"), out);
     assert_null(strstr(out + 1, "libcushion-preload.so"));
     assert_null(strstr(strstr(out, "libcuda.so.1") + 1, "libcuda.so.1"));
-    assert_string_equal(strstr(out, "\na.so"), "\na.so\nb.so\n");
+    assert_contains(out, "libcushion-preload.so\na.so\nb.so\n");
 }
 
 static void a_users_asan_program_starts(void **state)
