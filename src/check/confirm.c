@@ -172,6 +172,7 @@ void confirm_wrong_answers(struct examination *examination)
     }
     const unsigned scattered = 3 + examination->survey.sm_count / 16;
     const struct smset faulty_before = examination->finding->faulty_sms;
+    const unsigned voters = smset_count(&examination->active);
     struct smset tried = {0};
     for (unsigned bystanders = 0; !smset_is_empty(&suspects);) {
         if (follows_address(examination)) {
@@ -190,5 +191,9 @@ void confirm_wrong_answers(struct examination *examination)
         suspects = suspects_in(examination);
         suspects = smset_difference(&suspects, &tried);
     }
-    note_unconfirmed(examination);
+    /* Where most SMs are faulty, it may be the healthy ones that lost a vote. */
+    if (2 * smset_count(&examination->active) < voters)
+        examination->survey.undecided |= tests_with(VOTED);
+    else
+        note_unconfirmed(examination);
 }

@@ -23,7 +23,6 @@ struct examination {
     struct worker_link worker;
     struct smset active; /* the SMs that still take part */
     struct smset parts;  /* that launches are confined to; empty for all */
-    unsigned untraced;   /* crashes and hangs that no SM repeated */
     struct evidence survey;
     struct evidence retest;
 };

@@ -50,8 +50,7 @@ void finding_record(struct finding *finding)
     struct fault_maps maps;
     if (!path_of_state(&state, &error) ||
         !fault_maps_load(&maps, state.text, finding->gpu.card_uuid, &error)) {
-        finding_note_gap(finding, &error);
-        *unfenced = error;
+        finding->gap = *unfenced = error; /* it may be the cause of an earlier gap */
         return;
     }
     finding->mapped_sms = maps.bad_sms;

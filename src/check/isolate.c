@@ -6,13 +6,14 @@
 
 enum {
     SAMPLED_SMS = 5,   /* if each of them fails alone, all are taken to */
-    MOST_UNTRACED = 3, /* crashes, before the check gives up */
+    MOST_MISSES = 6, /* tries in which neither half fails */
     LONGEST_RETEST_SECONDS = 30,
 };
 
 struct search {
     struct examination *examination;
     struct diagnosis diagnosis; /* of the survey's end */
+    bool runs_every_test;
     bool is_broken_off;
 };
 
@@ -41,7 +42,7 @@ static bool fails(struct search *search, const struct smset *sms)
     struct examination *examination = search->examination;
     struct job job = examination_retest(examination, sms, TEST_BIT(search->diagnosis.test),
                                         search->diagnosis.seed);
-    if (examination->untraced > 0)
+    if (search->runs_every_test)
         job.tests = ~tests_with(BARE);
     const double share = examination->plan->seconds / 20;
     if (!smset_is_empty(sms))
@@ -87,20 +88,26 @@ static bool every_sample_fails(struct search *search)
     return true;
 }
 
+/* A crash may depend on the addresses in use, and a new worker gets others. */
 static unsigned bisect(struct search *search)
 {
     struct smset sms = search->examination->active;
-    while (smset_count(&sms) > 1) {
+    for (unsigned misses = 0; misses < MOST_MISSES && !search->is_broken_off;) {
         const struct smset lower = lower_half(&sms);
         const struct smset upper = smset_difference(&sms, &lower);
-        if (fails(search, &lower))
+        if (fails(search, &lower)) {
             sms = lower;
-        else if (fails(search, &upper))
+        } else if (fails(search, &upper)) {
             sms = upper;
-        else
-            return NO_SM;
+        } else {
+            worker_stop(&search->examination->worker);
+            search->runs_every_test = ++misses >= MOST_MISSES / 2;
+            continue;
+        }
+        if (smset_count(&sms) == 1)
+            return nth_sm(&sms, 0);
     }
-    return nth_sm(&sms, 0);
+    return NO_SM;
 }
 
 /* For an SM that fails before it can leave a kernel: only a green context keeps blocks off it. Each
@@ -143,12 +150,10 @@ static bool isolate_parts(struct search *search)
 bool isolate_crash(struct examination *examination)
 {
     const struct message end = examination->worker.last;
-    struct search search = {examination,
-                            {.symptom = symptom_of(end.news),
+    struct search search = {.examination = examination, .diagnosis = {.symptom = symptom_of(end.news),
                              .test = end.test,
                              .seed = examination->plan->seed + end.round,
-                             .blame.failing = UNITS_UNKNOWN},
-                            false};
+                             .blame.failing = UNITS_UNKNOWN}};
     bool found = false;
     if (fails(&search, &(struct smset){0})) {
         found = examination->worker.facts.part_count > 0 && isolate_parts(&search);
@@ -164,8 +169,7 @@ bool isolate_crash(struct examination *examination)
         return found;
     error_wrap(&cause, "a %s in test %s could not be traced to an SM",
                symptom_name(search.diagnosis.symptom), suite[end.test].name);
-    finding_note_gap(examination->finding, &cause);
-    return !search.is_broken_off && ++examination->untraced < MOST_UNTRACED;
+    return finding_note_gap(examination->finding, &cause);
 }
 
 /* An SM that lost threads, or left no trace, gets the same tests alone. */

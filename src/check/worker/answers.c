@@ -144,7 +144,7 @@ ANSWER(load)
 {
     memcpy(out, case_of(trial, index), QUAD * sizeof *out);
     memcpy(out + QUAD, trial->high_words + (size_t)QUAD * index, QUAD * sizeof *out);
-    out[2 * QUAD - 1] >>= 16;
+    out[2 * QUAD - 1] = ((const uint8_t *)(out + QUAD))[index % (QUAD * sizeof *out)];
 }
 
 ANSWER(seeds)

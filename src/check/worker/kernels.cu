@@ -204,11 +204,12 @@ STEP(shared)
 
 STEP(load)
 {
+    const uint64_t high = in.launch->high_words + in.index * sizeof(uint4);
     out[0] = in.a, out[1] = in.b, out[2] = in.c, out[3] = in.d;
     asm volatile("ld.global.nc.v2.u32 {%0, %1}, [%4]; ld.global.ca.u32 %2, [%4 + 8];"
-                 "ld.global.ca.u16 %3, [%4 + 14];"
+                 "ld.global.ca.u8 %3, [%5];"
                  : "=&r"(out[4]), "=&r"(out[5]), "=&r"(out[6]), "=&r"(out[7])
-                 : "l"(in.launch->high_words + in.index * sizeof(uint4)));
+                 : "l"(high), "l"(high + in.index % sizeof(uint4)));
 }
 
 /* Past the barrier, the compiler cannot know what the load will find. */

@@ -145,8 +145,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setenv("CUDA_VISIBLE_DEVICES", argv[1], 1);
-    if (!rig_open(&rig, &message.error))
+    if (!rig_open(&rig, argv[1], &message.error))
         tell(NEWS_FAILED);
     message.facts = rig.facts;
     tell(NEWS_READY);

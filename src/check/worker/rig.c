@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "faultmap/gpu_choice.h"
+
 extern const unsigned char check_image[];
 extern const unsigned char check_wgmma_image[];
 
@@ -25,11 +27,20 @@ static size_t stamp_bytes(const struct rig *rig)
     return rig->launch.row_bytes + sizeof(struct stamp);
 }
 
+/* The driver starts sooner with the other cards hidden. */
+static bool find_device(struct rig *rig, const char *uuid, struct error *error)
+{
+    struct gpu_list list;
+    if (strncmp(uuid, "GPU-", strlen("GPU-")) == 0)
+        setenv("CUDA_VISIBLE_DEVICES", uuid, 1);
+    if (!gpu_list_query(&list, error))
+        return false;
+    const struct gpu *gpu = gpu_choice_find(uuid, &list, error);
+    return gpu && DRIVER_CALL(error, cuDeviceGet, &rig->device, (int)(gpu - list.gpus));
+}
+
 static bool open_context(struct rig *rig, struct error *error)
 {
-    if (!driver_load(error) || !DRIVER_CALL(error, cuInit, 0) ||
-        !DRIVER_CALL(error, cuDeviceGet, &rig->device, 0))
-        return false;
     const CUresult result = cuda.cuDevicePrimaryCtxRetain(&rig->context, rig->device);
     if (result == CUDA_ERROR_DEVICE_UNAVAILABLE)
         return error_set(error, "busy: its compute mode admits no other process");
@@ -135,9 +146,9 @@ static bool allocate(struct rig *rig, struct error *error)
     return true;
 }
 
-bool rig_open(struct rig *rig, struct error *error)
+bool rig_open(struct rig *rig, const char *uuid, struct error *error)
 {
-    return open_context(rig, error) && learn_facts(rig, error) && load_kernels(rig, error) &&
+    return find_device(rig, uuid, error) && open_context(rig, error) && learn_facts(rig, error) && load_kernels(rig, error) &&
            allocate(rig, error);
 }
 

@@ -20,8 +20,7 @@ struct rig {
     CUdevResource parts[PART_LIMIT];
 };
 
-/* Opens the first visible GPU. */
-bool rig_open(struct rig *rig, struct error *error);
+bool rig_open(struct rig *rig, const char *uuid, struct error *error);
 
 /* Later launches get only these parts of the GPU, or all of it if there are none. */
 bool rig_confine(struct rig *rig, const struct smset *parts, struct error *error);

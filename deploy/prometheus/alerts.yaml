@@ -1,0 +1,16 @@
+groups:
+  - name: cushion
+    rules:
+      - alert: GpuFaulty
+        expr: cushion_gpu_verdict{verdict="faulty"} == 1 unless ignoring(verdict) cushion_gpu_fenced == 1
+        labels: {severity: critical}
+        annotations: {summary: "GPU {{ $labels.gpu }} of {{ $labels.instance }} has a fault that no fence stops"}
+      - alert: GpuHasFencedSms
+        expr: cushion_gpu_mapped_sms > 0
+        labels: {severity: warning}
+        annotations: {summary: "GPU {{ $labels.gpu }} of {{ $labels.instance }} is safe only under cushion run"}
+      - alert: GpuCheckIncomplete
+        expr: cushion_check_verdict{verdict="incomplete"} == 1 or time() - cushion_check_timestamp_seconds > 3 * 3600
+        for: 3h
+        labels: {severity: warning}
+        annotations: {summary: "The GPUs of {{ $labels.instance }} have not been tested for hours"}

@@ -1,0 +1,109 @@
+/* `cushion check` on SMs that crash, hang or write astray, and on faults that are no SM's. */
+#include <string.h>
+
+#include "check/shorthand.h"
+
+static void an_sm_that_crashes_is_named_with_its_unit(void **state)
+{
+    (void)state;
+    static const char *const quirks[] = {"", "no-green-contexts"};
+    for (size_t i = 0; i < COUNT_OF(quirks); i++) {
+        run_expecting(1, "CUSHION_VIRTUAL_QUIRKS=%s " CHECK "--inject sm=6,unit=int,bit=1" TO_JSON,
+                      quirks[i]);
+        assert_gpu("faulty_sms", "[6]");
+        assert_gpu("faults/0/symptom", "\"crash\"");
+        assert_gpu("faults/0/unit", "\"int\"");
+        assert_gpu("faults/0/bits", "[1]");
+        assert_gpu("fenced", i == 0 ? "true" : "false");
+    }
+    run_expecting(1, "grep units state/maps/*.json");
+}
+
+static void an_sm_that_hangs_is_named(void **state)
+{
+    (void)state;
+    run_expecting(1, "cushion check --virtual=3 --timeout 2s --inject sm=1,unit=branch" TO_JSON);
+    assert_gpu("faulty_sms", "[1]");
+    assert_gpu("faults/0/symptom", "\"hang\"");
+    assert_gpu("faults/0/unit", "\"branch\"");
+}
+
+static void the_others_are_still_tested(void **state)
+{
+    (void)state;
+    run_expecting(1, CHECK "--inject 'sm=0,unit=address,bit=1;sm=4,unit=address,bit=40;"
+                           "sm=5,unit=tensor'" TO_JSON);
+    assert_gpu("faulty_sms", "[0,4,5]");
+    assert_gpu("incomplete", "null");
+}
+
+static void an_sm_that_writes_over_its_neighbours_is_blamed_alone(void **state)
+{
+    (void)state;
+    for (int bit = 12; bit <= 14; bit++) {
+        run_expecting(1, CHECK "--inject sm=2,unit=address,lane=9,bit=%d" TO_JSON, bit);
+        assert_gpu("faulty_sms", "[2]");
+        assert_gpu("card_fault", "null");
+    }
+}
+
+static void an_sm_that_no_kernel_survives_is_named_with_its_pair(void **state)
+{
+    (void)state;
+    run_expecting(1, SABOTAGED("dead-sm") "CUSHION_VIRTUAL_QUIRKS= " CHECK TO_JSON);
+    assert_gpu("faulty_sms", "[4,5]");
+    assert_gpu("fenced", "true");
+    run_expecting(2, SABOTAGED("dead-sm") "CUSHION_VIRTUAL_QUIRKS=no-green-contexts " CHECK TO_JSON);
+    assert_contains(json_at("check.json", "/gpus/0/incomplete"), "could not be traced to an SM");
+}
+
+static void a_crash_on_every_sm_is_not_recorded(void **state)
+{
+    (void)state;
+    run_expecting(1, CHECK "--allow-fenced --inject unit=address,bit=1" TO_JSON);
+    assert_gpu("card_fault", "\"all SMs\"");
+    assert_string_equal(mapped_sms(), "[]");
+}
+
+static void an_error_that_follows_an_address_is_not_recorded(void **state)
+{
+    (void)state;
+    run_expecting(1, SABOTAGED("bad-cell") CHECK "--allow-fenced" TO_JSON);
+    assert_gpu("card_fault", "\"address\"");
+    assert_string_equal(mapped_sms(), "[]");
+}
+
+static void faulty_sms_do_not_win_or_block_a_vote(void **state)
+{
+    (void)state;
+    run_expecting(1, CHECK "--inject sm=0-4,unit=sfu,bit=2" TO_JSON);
+    assert_gpu("faulty_sms", "[0,1,2,3,4]");
+    assert_gpu("incomplete", "null");
+    run_expecting(2, CHECK "--inject sm=0-3,unit=sfu,kernel=check_sfu" TO_JSON);
+    assert_contains(json_at("check.json", "/gpus/0/incomplete"), "no majority");
+}
+
+static void seeded_faults_are_found_on_the_right_sm(void **state)
+{
+    (void)state;
+    /* Eleven, because the twelfth unit is the branch, whose hangs take time. */
+    const char *out = run_expecting(0, "JOBS=1 $SOURCE/bench/check/virtual 11 7 | cut -c1-5").out;
+    assert_int_equal(strlen(out), 11 * strlen("found\n"));
+    assert_null(strpbrk(out, "mb")); /* missed, blamed */
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(an_sm_that_crashes_is_named_with_its_unit),
+        SCRATCH_TEST(an_sm_that_hangs_is_named),
+        SCRATCH_TEST(the_others_are_still_tested),
+        SCRATCH_TEST(an_sm_that_writes_over_its_neighbours_is_blamed_alone),
+        SCRATCH_TEST(an_sm_that_no_kernel_survives_is_named_with_its_pair),
+        SCRATCH_TEST(a_crash_on_every_sm_is_not_recorded),
+        SCRATCH_TEST(an_error_that_follows_an_address_is_not_recorded),
+        SCRATCH_TEST(faulty_sms_do_not_win_or_block_a_vote),
+        SCRATCH_TEST(seeded_faults_are_found_on_the_right_sm),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

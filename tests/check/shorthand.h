@@ -1,0 +1,20 @@
+/* Shorthand for the tests of `cushion check`. */
+#pragma once
+
+#include "support/test.h"
+
+#define CHECK "cushion check --virtual=8 --seed 1 "
+#define TO_JSON " --json > check.json"
+#define SABOTAGED(kind)                                                                            \
+    "SABOTAGE=" kind " ASAN_OPTIONS=verify_asan_link_order=0 "                                     \
+    "LD_PRELOAD=$BUILD/programs/libcheck_sabotage.so "
+
+/* A member of the first GPU in the last TO_JSON. */
+#define assert_gpu(member, expected)                                                               \
+    assert_string_equal(json_at("check.json", "/gpus/0/" member), expected)
+
+static inline const char *mapped_sms(void)
+{
+    run_expecting(0, "cushion map --virtual=8 --json > map.json");
+    return json_at("map.json", "/gpus/0/bad_sms");
+}
