@@ -5,7 +5,7 @@
 #include "base/clock.h"
 
 enum {
-    SAMPLED_SMS = 5,   /* if each of them fails alone, all are taken to */
+    SAMPLED_SMS = 5, /* if each of them fails alone, all are taken to */
     MOST_MISSES = 6, /* tries in which neither half fails */
     LONGEST_RETEST_SECONDS = 30,
 };
@@ -150,10 +150,11 @@ static bool isolate_parts(struct search *search)
 bool isolate_crash(struct examination *examination)
 {
     const struct message end = examination->worker.last;
-    struct search search = {.examination = examination, .diagnosis = {.symptom = symptom_of(end.news),
-                             .test = end.test,
-                             .seed = examination->plan->seed + end.round,
-                             .blame.failing = UNITS_UNKNOWN}};
+    struct search search = {.examination = examination,
+                            .diagnosis = {.symptom = symptom_of(end.news),
+                                          .test = end.test,
+                                          .seed = examination->plan->seed + end.round,
+                                          .blame.failing = UNITS_UNKNOWN}};
     bool found = false;
     if (fails(&search, &(struct smset){0})) {
         found = examination->worker.facts.part_count > 0 && isolate_parts(&search);

@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
-#include "base/file.h"
+#include "report/output.h"
 
 #define FOR_EACH_FINDING(finding, report)                                                          \
     for (unsigned at = 0; at < (report)->count && ((finding) = &(report)->findings[at]); at++)
@@ -99,8 +100,13 @@ bool check_save_metrics(const struct node_report *report, const char *path, stru
         return error_set(error, "out of memory");
     write_node(stream, report);
     write_gpus(stream, report);
-    const bool saved = fclose(stream) == 0 ? file_replace(path, text, size, FILE_DISPOSABLE, error)
-                                           : error_set(error, "out of memory");
+    struct output output = {0};
+    struct path name;
+    const bool saved = (fclose(stream) == 0 || error_set(error, "out of memory")) &&
+                       output_open(&output, path, error) &&
+                       output_name(&output, getpid(), -1, &name, error) &&
+                       output_write_text(&output, name.text, text, error);
+    output_close(&output);
     free(text);
     return saved;
 }

@@ -76,14 +76,26 @@ bool output_open(struct output *output, const char *pattern, struct error *error
     return output->stream || error_set(error, "cannot write %s: %s", name.text, strerror(errno));
 }
 
+static bool append(FILE *stream, const char *name, const char *text, const char *end,
+                   struct error *error)
+{
+    return (fprintf(stream, "%s%s", text, end) >= 0 && fflush(stream) == 0) ||
+           error_set(error, "cannot write %s: %s", name, strerror(errno));
+}
+
 bool output_write(const struct output *output, const char *name, json_object *document,
                   struct error *error)
 {
-    if (!output->stream)
-        return json_save(file_behind(name).text, document, FILE_DURABLE, error);
-    if (fprintf(output->stream, "%s\n", json_text(document)) < 0 || fflush(output->stream) != 0)
-        return error_set(error, "cannot write %s: %s", name, strerror(errno));
-    return true;
+    return output->stream ? append(output->stream, name, json_text(document), "\n", error)
+                          : json_save(file_behind(name).text, document, FILE_DURABLE, error);
+}
+
+bool output_write_text(const struct output *output, const char *name, const char *text,
+                       struct error *error)
+{
+    return output->stream
+               ? append(output->stream, name, text, "", error)
+               : file_replace(file_behind(name).text, text, strlen(text), FILE_DURABLE, error);
 }
 
 void output_close(struct output *output)

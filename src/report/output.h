@@ -22,5 +22,7 @@ bool output_name(const struct output *output, pid_t pid, int rank, struct path *
 
 bool output_write(const struct output *output, const char *name, json_object *document,
                   struct error *error);
+bool output_write_text(const struct output *output, const char *name, const char *text,
+                       struct error *error);
 
 void output_close(struct output *output);

@@ -14,7 +14,8 @@ static char *inject(const char *image_name, const char *spec)
     size_t size;
     char *image = read_under("BUILD", image_name, &size);
     assert_true(faults_parse(&faults, spec, &error));
-    const struct rewrite_options options = {90, {.faults = &faults, .real_card = true}};
+    const struct rewrite_options options = {.architecture = 90,
+                                            .injection = {.faults = &faults, .real_card = true}};
     if (rewrite_module(image, size, &options, &rewritten, &error) != PASS_CHANGED)
         fail_msg("%s: %s", spec, error.message);
     free(image);

@@ -53,7 +53,8 @@ static void an_sm_that_no_kernel_survives_is_named_with_its_pair(void **state)
     run_expecting(1, SABOTAGED("dead-sm") "CUSHION_VIRTUAL_QUIRKS= " CHECK TO_JSON);
     assert_gpu("faulty_sms", "[4,5]");
     assert_gpu("fenced", "true");
-    run_expecting(2, SABOTAGED("dead-sm") "CUSHION_VIRTUAL_QUIRKS=no-green-contexts " CHECK TO_JSON);
+    run_expecting(2,
+                  SABOTAGED("dead-sm") "CUSHION_VIRTUAL_QUIRKS=no-green-contexts " CHECK TO_JSON);
     assert_contains(json_at("check.json", "/gpus/0/incomplete"), "could not be traced to an SM");
 }
 

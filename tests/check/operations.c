@@ -87,7 +87,8 @@ static void a_longer_check_finds_a_fault_that_starts_late(void **state)
 {
     (void)state;
     run_expecting(0, CHECK "--inject sm=3,unit=fp32,after=1h");
-    run_expecting(1, "cushion check --virtual=3 --time ' 4 S' --inject sm=1,unit=fp32,after=1s" TO_JSON);
+    run_expecting(
+        1, "cushion check --virtual=3 --time ' 4 S' --inject sm=1,unit=fp32,after=1s" TO_JSON);
     assert_gpu("faulty_sms", "[1]");
 }
 
@@ -108,6 +109,7 @@ static void metrics_say_what_the_report_does(void **state)
     assert_contains(out, "cushion_sm_faulty{gpu=\"1\",sm=\"3\",fault=\"fp32\"} 1\n");
     assert_contains(out, "cushion_gpu_verdict{gpu=\"0\",verdict=\"healthy\"} 0\n");
     assert_contains(out, "cushion_check_verdict{verdict=\"incomplete\"} 1\n");
+    assert_contains(run_expecting(0, CHECK "--metrics >(cat); wait $!").out, "# TYPE cushion_");
     skip_without("promtool");
     run_expecting(0, "promtool check metrics < faulty.prom && promtool check metrics < none.prom &&"
                      "promtool check rules $SOURCE/deploy/prometheus/alerts.yaml");

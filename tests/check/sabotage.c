@@ -61,9 +61,8 @@ EXPORTED CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned 
 {
     if (is_on("killed"))
         raise(SIGKILL);
-    return NEXT(cuLaunchKernel)(function, grid_x - is_on("idle-sm"), grid_y, grid_z,
-                                block_x, block_y, block_z, shared, stream,
-                                arguments, extra);
+    return NEXT(cuLaunchKernel)(function, grid_x - is_on("idle-sm"), grid_y, grid_z, block_x,
+                                block_y, block_z, shared, stream, arguments, extra);
 }
 
 EXPORTED CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)

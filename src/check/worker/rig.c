@@ -148,8 +148,8 @@ static bool allocate(struct rig *rig, struct error *error)
 
 bool rig_open(struct rig *rig, const char *uuid, struct error *error)
 {
-    return find_device(rig, uuid, error) && open_context(rig, error) && learn_facts(rig, error) && load_kernels(rig, error) &&
-           allocate(rig, error);
+    return find_device(rig, uuid, error) && open_context(rig, error) && learn_facts(rig, error) &&
+           load_kernels(rig, error) && allocate(rig, error);
 }
 
 bool rig_confine(struct rig *rig, const struct smset *parts, struct error *error)
