@@ -29,6 +29,7 @@ void cards_open(const struct gpu_list *gpus, struct ledger_entry *entry)
         int under_mps = 0;
         cuda.cuDeviceGetAttribute(&under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, card->device);
         card->is_under_mps = under_mps;
+        card->can_be_split = green_suits_device(card->device);
         pthread_mutex_init(&card->lock, NULL);
         card_add_bad_sms(card, &card->record->bad_sms);
     }

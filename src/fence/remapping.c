@@ -6,8 +6,7 @@
 /* Pairs can leave no SM only when at least half are bad. */
 static bool may_lack_partition(const struct card *card)
 {
-    struct error ignored;
-    return !green_is_supported(&ignored) || 2 * card->bad_count >= card->gpu->sm_count;
+    return !card->can_be_split || 2 * card->bad_count >= card->gpu->sm_count;
 }
 
 static bool may_remap(const struct card *card)
@@ -36,12 +35,12 @@ bool remapping_is_chosen(struct card *card, CUcontext context)
 
 void remapping_explain(const struct card *card, const struct error *why_not, struct error *error)
 {
+    const struct error reason = *error;
     struct error ignored;
     if (why_not->message[0]) {
-        error_wrap(error, "it cannot be remapped, because %.200s; and", why_not->message);
+        error_set(error, "it cannot be remapped, because %.200s; nor partitioned: %.400s", why_not->message, reason.message);
     } else if (card && fence_options.mode == FENCE_AUTO && !card->suits_handoff &&
                may_lack_partition(card) && card_has_true_sm_ids(card, &ignored)) {
-        const struct error reason = *error;
         error_set(error,
                   "%.400s; --fence handoff could run it, but the fault map does not say that the "
                   "integer, branch and atomic units of the bad SMs are sound",

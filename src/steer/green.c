@@ -15,6 +15,14 @@ bool green_is_supported(struct error *error)
                      version / 1000, version % 1000 / 10);
 }
 
+bool green_suits_device(CUdevice device)
+{
+    struct error ignored;
+    CUdevResource whole;
+    return green_is_supported(&ignored) &&
+           cuda.cuDeviceGetDevResource(device, &whole, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS;
+}
+
 bool green_split(const CUdevResource *whole, CUdevResource *parts, unsigned *count,
                  struct error *error)
 {

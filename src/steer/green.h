@@ -12,6 +12,7 @@ struct green {
 
 /* Names the first call that this driver lacks, if any. */
 bool green_is_supported(struct error *error);
+bool green_suits_device(CUdevice device);
 
 /* Splits off the smallest groups that there can be, and puts what remains after them. `*count` is
  * the room in `parts` at first, and then their number. */

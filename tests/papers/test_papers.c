@@ -36,7 +36,9 @@ static void an_injected_fault_spoils_each_result(void **state)
 static void the_fence_keeps_each_result_right(void **state)
 {
     (void)state;
-    assert_each(run_expecting(0, "cushion run %s " FAULT " papers --small", gpu_options).out,
+    static const char *const fences[] = {"auto", "sleep", "wait", "smart-wait", "handoff"};
+    for (size_t i = 0; i < COUNT_OF(fences); i++)
+        assert_each(run_expecting(0, "cushion run %s " FAULT " --fence %s papers --small", gpu_options, fences[i]).out,
                 "right");
 }
 

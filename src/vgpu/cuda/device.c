@@ -125,7 +125,7 @@ bool has_quirk(enum quirk quirk)
     return quirks[quirk];
 }
 
-/* "fermi", "random" or "random:SEED". */
+/* "fermi", "random[:SEED]" or "shuffled[:SEED]". */
 static bool read_scheduler(struct vgpu_config *config, struct error *error)
 {
     const char *text = option_get(OPTION_VIRTUAL_SCHEDULER);
@@ -135,15 +135,16 @@ static bool read_scheduler(struct vgpu_config *config, struct error *error)
     size_t length = strcspn(word, ":" BLANKS);
     const char *rest = word + length + strspn(word + length, BLANKS);
     bool fermi = word_is(word, length, "fermi");
-    bool random = word_is(word, length, "random");
+    bool shuffled = word_is(word, length, "shuffled");
+    bool random = shuffled || word_is(word, length, "random");
     if (random && *rest == ':' && isdigit((unsigned char)rest[1 + strspn(rest + 1, BLANKS)])) {
         char *end;
         config->seed = strtoull(rest + 1, &end, 10);
         rest = end + strspn(end, BLANKS);
     }
     if ((!fermi && !random) || *rest)
-        return error_set(error, "--virtual-scheduler is fermi or random[:SEED], not \"%s\"", text);
-    config->policy = random ? VGPU_POLICY_RANDOM : VGPU_POLICY_FERMI;
+        return error_set(error, "--virtual-scheduler is fermi, random[:SEED] or shuffled[:SEED], not \"%s\"", text);
+    config->policy = shuffled ? VGPU_POLICY_SHUFFLED : random ? VGPU_POLICY_RANDOM : VGPU_POLICY_FERMI;
     return true;
 }
 

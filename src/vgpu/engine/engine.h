@@ -58,6 +58,7 @@ struct vgpu_device;
 enum vgpu_policy {
     VGPU_POLICY_FERMI,  /* a fixed first wave, then whichever SM has room */
     VGPU_POLICY_RANDOM, /* each block goes to a seeded random SM among those with room */
+    VGPU_POLICY_SHUFFLED, /* the same, and blocks do not start in order */
 };
 
 /* The widest host instructions to use. The host's own limit always applies. */

@@ -1,4 +1,5 @@
-/* Chooses the SM of each block. Blocks start in order, as they do on a real card.
+/* Chooses the SM of each block. Blocks start in order, as they do on a real card, unless the
+ * policy shuffles them.
  *
  * Fermi's policy is from "An improved fault mitigation strategy for CUDA Fermi GPUs": the first
  * wave visits the even SMs and then the odd ones, round after round, except that the last round of
@@ -75,8 +76,11 @@ static void seat_block(struct grid *grid, struct vacancies *vacancies, unsigned 
     sm->room.threads -= grid->room.threads;
     sm->room.registers -= grid->room.registers;
     sm->room.shared -= grid->room.shared;
+    uint64_t number = grid->started++;
+    if (grid->block_step)
+        number = (uint64_t)((grid->first_block + (unsigned __int128)number * grid->block_step) % grid->block_count);
     sm->seats[sm->seat_count++] =
-        (struct seat){.grid = grid, .number = grid->started++, .cluster = *cluster};
+        (struct seat){.grid = grid, .number = number, .cluster = *cluster};
     sm->stuck_since = 0;
     if (!sm->busy) {
         sm_enqueue(device, sm);
@@ -132,8 +136,26 @@ static void seat_at_random(struct grid *grid, struct vacancies *vacancies, uint6
     }
 }
 
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+/* Backwards, which is the worst order for most schemes, or in strides. */
+static void shuffle(struct grid *grid)
+{
+    bool backwards = random_below(grid->device, 2);
+    uint64_t step = backwards ? grid->block_count - 1 : 1 + random_below(grid->device, 1 << 20);
+    while (common_divisor(step, grid->block_count) != 1)
+        step++;
+    grid->block_step = step;
+    grid->first_block = backwards ? grid->block_count - 1 : random_below(grid->device, 1 << 20);
+}
+
 static void schedule_grid(struct grid *grid)
 {
+    if (grid->device->config.policy == VGPU_POLICY_SHUFFLED && !grid->started && grid->cluster_size == 1)
+        shuffle(grid);
     struct vacancies vacancies;
     find_vacancies(grid, &vacancies);
     uint64_t together = grid->launch.cooperative ? grid->block_count : grid->cluster_size;

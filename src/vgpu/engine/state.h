@@ -40,6 +40,7 @@ struct grid {
     uint32_t (*thread_index)[3][LANES]; /* %tid of each warp */
     void *workspace;                    /* for cooperative groups */
 
+    uint64_t first_block, block_step; /* the order in which they start */
     uint64_t started, finished; /* blocks; under the device's lock */
     bool warned;                /* of a possible deadlock; the same */
 

@@ -95,7 +95,9 @@ static __device__ inline void witness_block(struct witness *state, unsigned step
     if (threadIdx.x != 0)
         return;
     const unsigned sm = sm_id();
-    wait_for(NULL, 5);
+    /* Not wait_for, which would mark the kernel as one whose blocks wait for each other. */
+    for (const unsigned long long start = nanoseconds(); nanoseconds() - start < 5000;)
+        continue;
     state->reached[sm] = 1;
     state->values[blockIdx.x] = state->values[blockIdx.x] * 31 + step + state->faulty[sm];
 }
