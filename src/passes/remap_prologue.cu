@@ -211,16 +211,18 @@ extern "C" __global__ void cushion_prologue(const __grid_constant__ remap_launch
 {
     const unsigned sm = sm_id();
     const bool is_bad = launch.bad[sm / 32] >> sm % 32 & 1;
-    const bool leads = (threadIdx.x | threadIdx.y | threadIdx.z) == 0;
+    const unsigned thread = threadIdx.x | threadIdx.y | threadIdx.z;
+    const bool leads = thread == 0;
     uint4 block = {blockIdx.x, blockIdx.y, blockIdx.z, 1};
     if (__builtin_expect(!is_bad & (block.x < launch.unasked[0]) & (block.y < launch.unasked[1]) &
                              (block.z < launch.unasked[2]),
                          1)) {
-        /* Nothing waits for this. Without it no block could know that none is still to come. */
-        const word stripe = __cvta_generic_to_global(&launch.state.handoff->started[sm % HANDOFF_STRIPES]);
-        asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p red.global.add.u64 [%0], 1; }"
+        /* Nothing waits for this. Without it no block could know that none is still to come. An
+         * address that seems to vary keeps ptxas from combining the warp's additions first. */
+        const word stripe = __cvta_generic_to_global(&launch.state.handoff->started[(sm + thread) % HANDOFF_STRIPES]);
+        asm volatile("{ .reg .pred p; setp.eq.u32 p, %1, 0; @p red.global.add.u64 [%0], 1; }"
                      :
-                     : "l"(stripe), "r"((unsigned)leads));
+                     : "l"(stripe), "r"(thread));
     } else {
         const word decision = leads ? decide(launch, is_bad) : NO_BLOCK;
         if (leads && !is_bad)

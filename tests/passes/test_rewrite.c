@@ -20,7 +20,7 @@ static char *rewrite(const char *sample, const char *spec, enum pass_result expe
     struct image_ptx rewritten;
     assert_true(faults_parse(&faults, spec, &error));
     char *image = read_under("BUILD", sample, NULL);
-    const struct rewrite_options options = {90, {.faults = &faults}};
+    const struct rewrite_options options = {.architecture = 90, .injection = {.faults = &faults}};
     assert_int_equal(rewrite_module(image, IMAGE_SIZE_UNKNOWN, &options, &rewritten, &error),
                      expected);
     free(image);
