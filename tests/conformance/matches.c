@@ -5,12 +5,16 @@
 #include "support/test.h"
 
 static const char *launcher = "cushion run --virtual --";
+static const char *unchecked = "^~"; /* lines */
 
 /* `hidden` names features of the CPU that the program is not to use. */
 static void compare(const char *program, const char *expected, const char *hidden)
 {
     run_expecting(0, "GLIBC_TUNABLES=glibc.cpu.hwcaps=%s %s %s > out", hidden, launcher, program);
-    run_expecting(0, "grep -v '^~' out | diff - \"$SOURCE/tests/conformance/%s\"", expected);
+    run_expecting(0,
+                  "grep -Ev '%s' \"$SOURCE/tests/conformance/%s\" > expected; grep -Ev '%s' out | "
+                  "diff - expected",
+                  unchecked, expected, unchecked);
 }
 
 static void every_instruction_matches(void **state)
@@ -35,6 +39,9 @@ static void behaviour_matches(void **state)
 static void behaviour_matches_in_a_debug_build(void **state)
 {
     (void)state;
+    /* On a card, grid.sync() built by nvcc 13.0 with -G gives other results from run to run. */
+    if (!*launcher)
+        unchecked = "^~|grid_barrier";
     compare("behaviour_debug", "behaviour.expected", "");
 }
 
@@ -48,8 +55,7 @@ int main(int argc, char **argv)
     };
     if (argc > 1 && strcmp(argv[1], "real") == 0) {
         launcher = "";
-        /* Only the optimised build of behaviour has been seen to give these digests on a card. */
-        cmocka_set_test_filter("*_matches");
+        cmocka_set_skip_filter("*_on_older_hosts");
     }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
