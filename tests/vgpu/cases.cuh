@@ -1,5 +1,5 @@
-/* A CUDA program made of named cases, one to a process. With no argument it lists those that hold
- * on any GPU, and with --virtual also those that are only for the virtual one. */
+/* A CUDA program made of named cases, which runs those that its arguments name. With none it lists
+ * what to run on any GPU, a line for each process, and with --virtual what to run on that one. */
 #pragma once
 
 #include <stdio.h>
@@ -26,6 +26,7 @@ static inline void check_equal(long long actual, long long expected, const char 
 
 enum where {
     ANY_GPU,
+    ANY_GPU_ALONE, /* needs a process of its own */
     VIRTUAL_ONLY,
     NAMED_ONLY /* has checks of its own in the test's driver */
 };
@@ -41,18 +42,36 @@ struct test_case {
 #function, function, where                                                                 \
     }
 
+/* A process is slow to start on a real card, so there cases share one if they can. */
+static inline void list_cases(const struct test_case *cases, size_t count, bool is_virtual)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (is_virtual ? cases[i].where <= VIRTUAL_ONLY : cases[i].where == ANY_GPU_ALONE)
+            puts(cases[i].name);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (cases[i].where == ANY_GPU)
+            printf("%s ", cases[i].name);
+    }
+    puts("");
+}
+
 static inline int run_cases(const struct test_case *cases, size_t count, int argc, char **argv)
 {
-    bool lists = argc == 1 || strcmp(argv[1], "--virtual") == 0;
-    for (size_t i = 0; i < count; i++) {
-        if (lists && cases[i].where <= (argc == 1 ? ANY_GPU : VIRTUAL_ONLY))
-            puts(cases[i].name);
-        if (!lists && strcmp(argv[1], cases[i].name) == 0) {
-            cases[i].run();
-            return 0;
-        }
+    if (argc == 1 || strcmp(argv[1], "--virtual") == 0) {
+        list_cases(cases, count, argc > 1);
+        return 0;
     }
-    return !lists;
+    for (char **name = argv + 1; *name; name++) {
+        size_t i = 0;
+        while (i < count && strcmp(*name, cases[i].name) != 0)
+            i++;
+        TRUE(i < count);
+        if (name > argv + 1)
+            cudaGetLastError(); /* which the case before may have left */
+        cases[i].run();
+    }
+    return 0;
 }
 
 #define MAIN(...)                                                                                  \

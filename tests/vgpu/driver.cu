@@ -202,7 +202,7 @@ static void stale_handles_are_errors(void)
     EQUAL(cuCtxDestroy(context), CUDA_ERROR_CONTEXT_IS_DESTROYED);
 }
 
-MAIN(CASE(entry_points_follow_version_and_flags, ANY_GPU), CASE(contexts_stack, ANY_GPU),
-     CASE(primary_context_ends_with_its_last_release, ANY_GPU),
+MAIN(CASE(entry_points_follow_version_and_flags, ANY_GPU), CASE(contexts_stack, ANY_GPU_ALONE),
+     CASE(primary_context_ends_with_its_last_release, ANY_GPU_ALONE),
      CASE(modules_load_every_way, ANY_GPU), CASE(kernel_has_a_function_in_each_context, ANY_GPU),
      CASE(arguments_may_come_packed, ANY_GPU), CASE(stale_handles_are_errors, VIRTUAL_ONLY))

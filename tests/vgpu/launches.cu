@@ -136,6 +136,7 @@ static void pairs_partition_the_card(void)
     }
 }
 
+/* As cuda.h says. A real card lets this pair pass. */
 static void parts_of_unlike_splits_do_not_join(void)
 {
     CUdevResource mixed[] = {split_into_pairs()->parts[0], split_card(0, 8)->parts[1]};
@@ -298,11 +299,12 @@ static void node_keeps_its_cluster_when_it_moves(void)
 }
 
 MAIN(CASE(limits_are_enforced, ANY_GPU), CASE(best_block_size_fills_the_card, ANY_GPU),
-     CASE(cooperative_grid_must_fit, ANY_GPU), CASE(pairs_partition_the_card, ANY_GPU),
-     CASE(parts_of_unlike_splits_do_not_join, ANY_GPU), CASE(large_clusters_need_groups, ANY_GPU),
+     CASE(cooperative_grid_must_fit, ANY_GPU), CASE(pairs_partition_the_card, ANY_GPU_ALONE),
+     CASE(parts_of_unlike_splits_do_not_join, VIRTUAL_ONLY),
+     CASE(large_clusters_need_groups, ANY_GPU),
      CASE(pairs_split_again_hold_large_clusters, ANY_GPU),
      CASE(graph_keeps_the_sms_it_was_captured_with, ANY_GPU),
-     CASE(green_context_holds_the_primary_one, ANY_GPU),
+     CASE(green_context_holds_the_primary_one, ANY_GPU_ALONE),
      CASE(copies_and_memsets_occupy_their_contexts_sms, VIRTUAL_ONLY),
-     CASE(kernel_attributes_reach_its_function, ANY_GPU),
+     CASE(kernel_attributes_reach_its_function, ANY_GPU_ALONE),
      CASE(node_keeps_its_cluster_when_it_moves, ANY_GPU))

@@ -1,4 +1,4 @@
-/* Runs every case of a CUDA test program as a test of its own.
+/* Runs every line of cases that a CUDA test program lists as a test of its own.
  *
  *   run_cases virtual|real PROGRAM */
 #include <stdlib.h>

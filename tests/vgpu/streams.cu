@@ -280,5 +280,5 @@ MAIN(CASE(legacy_stream_orders_blocking_streams, ANY_GPU),
      CASE(events_measure_time, ANY_GPU), CASE(callbacks_run_in_order, ANY_GPU),
      CASE(priorities_are_clamped, ANY_GPU), CASE(urgent_stream_overtakes, VIRTUAL_ONLY),
      CASE(stream_waits_for_a_word, ANY_GPU), CASE(threads_submit_together, ANY_GPU),
-     CASE(only_a_child_forked_early_can_use_cuda, ANY_GPU),
+     CASE(only_a_child_forked_early_can_use_cuda, ANY_GPU_ALONE),
      CASE(whole_contexts_record_and_wait, ANY_GPU), CASE(attributes_are_copied, ANY_GPU))
