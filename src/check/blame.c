@@ -2,11 +2,14 @@
  * and repeats. */
 #include "check/blame.h"
 
+#include <math.h>
+
 enum {
     /* With fewer wrong values, chance decides which tests they fall in. */
     ENOUGH_WRONG = 8,
     /* A bit that is stuck in one lane spoils one result in 64. */
     STEADY_ONE_IN = 128,
+    FAINT_ONE_IN = 100,
 };
 
 struct launches {
@@ -37,6 +40,20 @@ static struct tally add_up(const struct sm_evidence *evidence, test_set tests, e
     FOR_EACH_TEST (id, tests)
         tally_add(&total, &evidence->tallies[id][stage]);
     return total;
+}
+
+/* A long launch also uses other units a little, to set itself up and to store its digests. So a
+ * test that fails far more rarely than the worst one says nothing about that one's cause. */
+static struct launches without_faint_failures(const struct sm_evidence *evidence,
+                                              struct launches launches)
+{
+    double worst = 0;
+    FOR_EACH_TEST (id, launches.failed)
+        worst = fmax(worst, tally_rate(&evidence->tallies[id][STAGE_LONG]));
+    FOR_EACH_TEST (id, launches.failed)
+        if (tally_rate(&evidence->tallies[id][STAGE_LONG]) * FAINT_ONE_IN < worst)
+            launches.failed &= ~TEST_BIT(id);
+    return launches;
 }
 
 /* By Jaccard's index. */
@@ -92,7 +109,10 @@ struct blame blame_units(const struct sm_evidence *evidence)
     for (unsigned turn = 0; turn < STAGE_COUNT; turn++) {
         const enum stage stage = (first + turn) % STAGE_COUNT;
         while (launches[stage].failed) {
-            const enum sm_unit unit = best_match(launches[stage], stage);
+            const enum sm_unit unit =
+                best_match(stage == STAGE_LONG ? without_faint_failures(evidence, launches[stage])
+                                               : launches[stage],
+                           stage);
             blame.faults[blame.count++] =
                 describe(evidence, unit, stage, launches[stage].failed & tests_using(unit, stage));
             blame.failing |= UNIT_BIT(unit);

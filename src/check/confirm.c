@@ -2,8 +2,6 @@
  * at two different addresses, while no other SM that failed could have written there. */
 #include "check/examination.h"
 
-#include "base/clock.h"
-
 static struct diagnosis diagnose(const struct sm_evidence *evidence)
 {
     const struct blame blame = blame_units(evidence);
@@ -119,7 +117,7 @@ static unsigned try_suspect(struct examination *examination, unsigned sm, double
     struct sm_evidence *seen = &examination->survey.sms[sm];
     const struct smset sms = with_bystanders(examination, sm);
     struct job job = examination_retest(examination, &sms, seen->failed, seen->seed);
-    job.until = clock_seconds() + seconds;
+    job.seconds = seconds;
     job.suspect = sm;
     job.old_slots = seen->slots;
     if (!retest(examination, &job))

@@ -1,5 +1,10 @@
 #include "check/evidence.h"
 
+double tally_rate(const struct tally *tally)
+{
+    return (double)tally->wrong / (double)tally->results;
+}
+
 void tally_add(struct tally *total, const struct tally *more)
 {
     total->results += more->results;

@@ -35,6 +35,9 @@ static inline size_t evidence_size(unsigned sm_count)
     return offsetof(struct evidence, sms) + sm_count * sizeof(struct sm_evidence);
 }
 
+/* The share of the results that were wrong. */
+double tally_rate(const struct tally *tally);
+
 void tally_add(struct tally *total, const struct tally *more);
 void evidence_add(struct sm_evidence *total, const struct sm_evidence *more);
 

@@ -89,7 +89,7 @@ static bool needs_new_vote(const struct examination *examination, const struct s
 }
 
 /* True if another is needed, because SMs have been left out. */
-static bool survey(struct examination *examination, double until)
+static bool survey(struct examination *examination, double seconds)
 {
     const struct check_plan *plan = examination->plan;
     const struct smset sms = examination->active;
@@ -99,7 +99,7 @@ static bool survey(struct examination *examination, double until)
         .tests = ~tests_with(BARE),
         .seed = plan->seed,
         .rounds = plan->rounds,
-        .until = until,
+        .seconds = seconds,
         .heats = plan->seconds > 0,
         .suspect = NO_SM,
     };
@@ -123,7 +123,8 @@ static bool survey(struct examination *examination, double until)
 static void survey_until_settled(struct examination *examination, double until)
 {
     struct finding *finding = examination->finding;
-    for (unsigned count = 1; survey(examination, until) && !smset_is_empty(&examination->active);
+    for (unsigned count = 1;
+         survey(examination, until - clock_seconds()) && !smset_is_empty(&examination->active);
          count++)
         if (count == MOST_SURVEYS || smset_count(&finding->faulty_sms) > CHECK_SKIP_LIMIT) {
             finding_note_gap(finding, &(struct error){"too many SMs fail to test the others"});

@@ -76,11 +76,6 @@ const char *symptom_name(enum symptom symptom)
     return names[symptom];
 }
 
-double unit_fault_rate(const struct unit_fault *fault)
-{
-    return (double)fault->tally.wrong / (double)fault->tally.results;
-}
-
 struct smset numbers_in(uint64_t mask)
 {
     return (struct smset){.words = {mask}};
@@ -122,7 +117,7 @@ struct diagnosis_text diagnosis_format(const struct diagnosis *diagnosis)
             print_numbers(stream, "bit", fault->tally.bits);
         print_numbers(stream, "lane", fault->tally.lanes);
         print_numbers(stream, "scheduler", fault->tally.schedulers);
-        fprintf(stream, "rate %.2g", unit_fault_rate(fault));
+        fprintf(stream, "rate %.2g", tally_rate(&fault->tally));
     }
     fclose(stream);
     return words;

@@ -72,8 +72,5 @@ struct diagnosis_text diagnosis_format(const struct diagnosis *diagnosis);
 
 const char *symptom_name(enum symptom symptom);
 
-/* The share of the judged results that were wrong. */
-double unit_fault_rate(const struct unit_fault *fault);
-
 /* The numbers of the bits that are set. */
 struct smset numbers_in(uint64_t mask);

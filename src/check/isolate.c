@@ -2,11 +2,12 @@
  * launch, so they are named one by one and left out. */
 #include "check/examination.h"
 
-#include "base/clock.h"
+#include <math.h>
 
 enum {
     SAMPLED_SMS = 5, /* if each of them fails alone, all are taken to */
     MOST_MISSES = 6, /* tries in which neither half fails */
+    HASTE = 5,
     LONGEST_RETEST_SECONDS = 30,
 };
 
@@ -44,10 +45,8 @@ static bool fails(struct search *search, const struct smset *sms)
                                         search->diagnosis.seed);
     if (search->runs_every_test)
         job.tests = ~tests_with(BARE);
-    const double share = examination->plan->seconds / 20;
     if (!smset_is_empty(sms))
-        job.until =
-            clock_seconds() + (share < LONGEST_RETEST_SECONDS ? share : LONGEST_RETEST_SECONDS);
+        job.seconds = fmin(examination->plan->seconds / 20, LONGEST_RETEST_SECONDS);
     const enum news news = search->is_broken_off ? NEWS_FAILED : run(examination, &job);
     search->is_broken_off = news == NEWS_FAILED;
     return is_crash_or_hang(news);
@@ -110,6 +109,21 @@ static unsigned bisect(struct search *search)
     return NO_SM;
 }
 
+/* Every step waits for a hang, so the search is first made with less patience. */
+static unsigned find_culprit(struct search *search)
+{
+    struct worker_link *worker = &search->examination->worker;
+    if (search->diagnosis.symptom != SYMPTOM_HANG)
+        return bisect(search);
+    worker->timeout /= HASTE;
+    const unsigned sm = bisect(search);
+    worker->timeout = search->examination->plan->timeout;
+    if (sm == NO_SM)
+        return NO_SM;
+    const struct smset alone = only_sm(sm);
+    return fails(search, &alone) ? sm : bisect(search);
+}
+
 /* For an SM that fails before it can leave a kernel: only a green context keeps blocks off it. Each
  * part runs alone, and those that survive say which SMs they are. So a whole pair is named. */
 static bool isolate_parts(struct search *search)
@@ -161,7 +175,7 @@ bool isolate_crash(struct examination *examination)
     } else if (every_sample_fails(&search)) {
         return blame_card(&search);
     } else {
-        const unsigned sm = bisect(&search);
+        const unsigned sm = find_culprit(&search);
         if ((found = sm != NO_SM))
             convict_with_bare_tests(examination, sm, search.diagnosis);
     }

@@ -18,7 +18,7 @@ struct job {
     test_set tests;
     uint64_t seed;   /* of the first round; each later one has the next number */
     unsigned rounds; /* at least */
-    double until;    /* and on until clock_seconds() reaches this */
+    double seconds;  /* likewise */
     bool heats;      /* launches are longer, so that the GPU hardly ever waits for the host */
 
     /* The job ends once this SM has failed in SLOTS_TO_CONVICT slots, and keeps it out of those in

@@ -16,7 +16,7 @@
 
 enum {
     DEFAULT_ROUNDS = 8,
-    DEFAULT_VIRTUAL_ROUNDS = 2,
+    FEWEST_DEFAULT_ROUNDS = 2, /* where each takes long */
     MOST_ROUNDS = 1000000,
     DEFAULT_TIMEOUT_SECONDS = 5,
 };
@@ -41,7 +41,8 @@ static long fresh_seed(void)
 static bool read_plan(struct check_plan *plan, struct error *error)
 {
     long seed = fresh_seed();
-    long rounds = option_get(OPTION_VIRTUAL) ? DEFAULT_VIRTUAL_ROUNDS : DEFAULT_ROUNDS;
+    long rounds = option_get(OPTION_VIRTUAL) || option_get(OPTION_TIME) ? FEWEST_DEFAULT_ROUNDS
+                                                                        : DEFAULT_ROUNDS;
     plan->timeout = DEFAULT_TIMEOUT_SECONDS;
     if (!option_number(OPTION_SEED, 0, INT64_MAX, &seed, error) ||
         !option_number(OPTION_ROUNDS, 1, MOST_ROUNDS, &rounds, error) ||

@@ -47,7 +47,7 @@ static void describe_unit(json_object *entry, const struct unit_fault *fault)
     json_object_object_add(entry, "schedulers", bit_numbers(fault->tally.schedulers));
     json_object_object_add(entry, "wrong", json_object_new_uint64(fault->tally.wrong));
     json_object_object_add(entry, "results", json_object_new_uint64(fault->tally.results));
-    json_object_object_add(entry, "rate", rounded("%.3g", unit_fault_rate(fault)));
+    json_object_object_add(entry, "rate", rounded("%.3g", tally_rate(&fault->tally)));
 }
 
 /* One entry for each unit, and one for a fault without any. `sm` is NO_SM for the card's. */

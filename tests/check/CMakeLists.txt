@@ -11,5 +11,5 @@ set_target_properties(check_sabotage PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJE
 
 set(needs cushion cushion-check-worker cushion-preload vgpu check_sabotage check_victim)
 cushion_gpu_test(check_data_faults SOURCES data_faults.c DEPENDS ${needs})
-cushion_test(check_isolation SOURCES isolation.c DEPENDS ${needs})
+cushion_test(check_isolation SOURCES isolation.c LIBRARIES check DEPENDS ${needs})
 cushion_test(check_operations SOURCES operations.c DEPENDS ${needs})

@@ -29,16 +29,16 @@ static void each_unit_is_named_with_its_lane_and_bit(void **state)
     };
     char options[512] = "";
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        sprintf(options + strlen(options), " --inject sm=%zu,unit=%s,lane=%zu,bit=%zu", 2 * i,
+        sprintf(options + strlen(options), " --inject sm=%zu,unit=%s,lane=%zu,bit=%zu", i + 1,
                 units[i][0], 4 * i, i + 8);
     const char *out = run_expecting(1, "cushion check %s %s", gpu_options, options).out;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         char line[128];
         sprintf(line, "  SM %zu: wrong answers in %s: bit %zu, lane %zu, schedulers 0-3, rate 0.0",
-                2 * i, units[i][1], i + 8, 4 * i);
+                i + 1, units[i][1], i + 8, 4 * i);
         assert_contains(out, line);
     }
-    assert_contains(out, "SM 0,2,4,6,8,10,12,14: in the fault map");
+    assert_contains(out, "SM 1-8: in the fault map");
 }
 
 static void a_rare_fault_is_found_with_its_rate(void **state)
@@ -113,7 +113,7 @@ static void the_next_run_avoids_the_sm_and_the_next_check_does_not(void **state)
 
 int main(int argc, char **argv)
 {
-    gpu_options = "--virtual=16";
+    gpu_options = "--virtual=12";
     choose_gpu(argc, argv);
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_healthy_gpu_passes_and_leaves_no_map),

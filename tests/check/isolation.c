@@ -1,6 +1,7 @@
 /* `cushion check` on SMs that crash, hang or write astray, and on faults that are no SM's. */
 #include <string.h>
 
+#include "check/blame.h"
 #include "check/shorthand.h"
 
 static void an_sm_that_crashes_is_named_with_its_unit(void **state)
@@ -93,6 +94,24 @@ static void seeded_faults_are_found_on_the_right_sm(void **state)
     assert_null(strpbrk(out, "mb")); /* missed, blamed */
 }
 
+/* As seen on a real GPU: the register test counts a little, and so fails once in a while. */
+static void a_faint_failure_does_not_decide_the_unit(void **state)
+{
+    (void)state;
+    static struct sm_evidence evidence;
+    FOR_EACH_TEST (id, ~tests_with(BARE) & ~TEST_BIT(TEST_fill)) {
+        evidence.failed |= TEST_BIT(id);
+        evidence.tallies[id][STAGE_LONG] =
+            (struct tally){.results = 1000000000, .wrong = id == TEST_register ? 2 : 1000};
+    }
+    struct blame blame = blame_units(&evidence);
+    assert_int_equal(blame.count, 1);
+    assert_int_equal(blame.faults[0].unit, SM_INT);
+    evidence.tallies[TEST_register][STAGE_LONG].wrong = 1000;
+    blame = blame_units(&evidence);
+    assert_int_equal(blame.faults[0].unit, SM_REGISTER);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +123,7 @@ int main(void)
         SCRATCH_TEST(a_crash_on_every_sm_is_not_recorded),
         SCRATCH_TEST(an_error_that_follows_an_address_is_not_recorded),
         SCRATCH_TEST(faulty_sms_do_not_win_or_block_a_vote),
+        cmocka_unit_test(a_faint_failure_does_not_decide_the_unit),
         SCRATCH_TEST(seeded_faults_are_found_on_the_right_sm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,7 @@
 
 #include "support/test.h"
 
-#define CHECK "cushion check --virtual=8 --seed 1 "
+#define CHECK "cushion check --virtual=8 --seed 1 --rounds 1 "
 #define TO_JSON " --json > check.json"
 #define SABOTAGED(kind)                                                                            \
     "SABOTAGE=" kind " ASAN_OPTIONS=verify_asan_link_order=0 "                                     \

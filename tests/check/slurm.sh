@@ -59,7 +59,7 @@ await() {
 
 # Prints "right" or "wrong".
 job() {
-    timeout 40 srun --quiet --gres=gpu:1 cushion run --inject $fault "$@" -- check_victim
+    timeout 40 srun --quiet --gres=gpu:1 cushion run --inject $fault -- check_victim
 }
 
 configure

@@ -5,6 +5,7 @@
 
 #include "base/smset.h"
 #include "faultmap/gpu_choice.h"
+#include "faultmap/units.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -21,6 +22,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char uuid[GPU_UUID_SIZE];
     if (gpu_choice_is_uuid(text, uuid))
         assert(strspn(uuid, "GPUMI-0123456789abcdef") == GPU_UUID_SIZE - 1);
+
+    unit_set units;
+    unit_set same;
+    if (units_parse(&units, text, &error))
+        assert(units_parse(&same, units_format(units).text, &error) && same == units);
     free(text);
     return 0;
 }

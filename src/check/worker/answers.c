@@ -209,10 +209,10 @@ static void fold(struct trial *trial)
     memset(running, 0, stride * sizeof *running);
     for (uint32_t thread = 0; thread < CHECK_THREADS; thread++) {
         const uint32_t end = thread + trial->launch.steps * stride;
-        const uint32_t *laps = end / cases % 2 ? running[cases + thread % stride] : running[0];
+        const uint32_t *laps = end & cases ? running[cases + thread % stride] : running[0];
         for (unsigned word = 0; word < test->words; word++)
             trial->expected[word * CHECK_THREADS + thread] =
-                running[thread][word] ^ laps[word] ^ running[end % cases][word];
+                running[thread][word] ^ laps[word] ^ running[end & trial->launch.case_mask][word];
     }
 }
 

@@ -14,6 +14,7 @@ enum {
     CHANNEL = STDIN_FILENO,
     ROUNDS_PER_SHORT_STAGE = 4,
     HEATING_STRETCH = 9,
+    PRODUCT_STRETCH = 9, /* on top of that: narrow products draw the most power */
     /* The virtual GPU is some thousand times slower. These steps still cover its shared memory. */
     VIRTUAL_CASES = 2048,
     VIRTUAL_STEPS = 15,
@@ -52,6 +53,8 @@ static void choose_length(struct trial *trial, const struct job *job)
         steps = test->unit == SM_TENSOR ? VIRTUAL_PRODUCT_STEPS : VIRTUAL_STEPS;
     if (job->heats)
         steps *= HEATING_STRETCH;
+    if (job->heats && !rig.is_virtual && test->unit == SM_TENSOR && test->width == 32)
+        steps *= PRODUCT_STRETCH;
     trial->launch.case_mask = cases - 1;
     trial->launch.steps = !is_long ? 1 : steps < lap ? steps : (steps / lap | 1) * lap + 1;
 }
@@ -127,9 +130,9 @@ static void run_job(const struct job *job)
     evidence.sm_count = rig.sm_count;
     slot_state += job->seed;
     check(rig_confine(&rig, &job->parts, &message.error));
+    const double until = clock_seconds() + job->seconds;
     struct trial *pending = NULL;
-    while ((evidence.rounds < job->rounds || clock_seconds() < job->until) &&
-           run_round(job, &pending))
+    while ((evidence.rounds < job->rounds || clock_seconds() < until) && run_round(job, &pending))
         evidence.rounds++;
     check(rig_wait(&rig, &message.error));
     if (pending)

@@ -35,32 +35,31 @@ static uint32_t draw_integer(uint64_t random)
                          : (uint32_t)((int32_t)random >> place);
 }
 
+static uint64_t corner(uint64_t sign, uint64_t least, enum reach reach, unsigned place)
+{
+    const uint64_t fraction = least - 1, infinity = sign - least, one = (sign >> 1) - least;
+    const uint64_t stripes = fraction & UINT64_C(0x5555555555555555);
+    /* Each wider reach admits one more of the last three. */
+    const uint64_t corners[] = {0,        1,       fraction,       least,         one - 1,
+                                one,      one + 1, one | fraction, one | stripes, infinity - 1,
+                                infinity, sign - 1};
+    return corners[place % (COUNT_OF(corners) - ANYTHING + reach)];
+}
+
 static uint64_t draw_float(struct number_format format, enum reach reach, uint64_t *state)
 {
     const uint64_t choice = random_next(state);
     const uint64_t random = format.bits == 64 ? random_next(state) : choice >> 32;
     const uint64_t sign = UINT64_C(1) << (format.bits - 1);
-    const uint64_t least = UINT64_C(1) << format.fraction_bits, fraction = least - 1;
+    const uint64_t least = UINT64_C(1) << format.fraction_bits;
     const uint64_t infinity = sign - least, one = (sign >> 1) - least;
-    const uint64_t corners[] = {0,
-                                1,
-                                fraction,
-                                least,
-                                one - 1,
-                                one,
-                                one + 1,
-                                one | fraction,
-                                one | (fraction & UINT64_C(0x5555555555555555)),
-                                infinity - 1,
-                                infinity,
-                                sign - 1};
-    const unsigned kind = choice & 15, place = choice >> 8 & 0xffff;
-    uint64_t size = one - 3 * least + (random & (8 * least - 1));
-    if (kind < 2)
-        size = corners[place % (COUNT_OF(corners) - ANYTHING + reach)];
-    else if (kind < 6 && reach != TAME)
-        size = (random & (sign - 1)) - ((random & infinity) == infinity ? least : 0);
-    return (choice & 16 ? sign : 0) | size;
+    const uint64_t near_one = one - 3 * least + (random & (8 * least - 1));
+    const uint64_t finite = (random & (sign - 1)) - ((random & infinity) == infinity) * least;
+    const unsigned kind = choice & 15;
+    const uint64_t size = kind < 2 ? corner(sign, least, reach, choice >> 8 & 0xffff)
+                          : kind < 6 && reach != TAME ? finite
+                                                      : near_one;
+    return (choice >> 4 & 1) * sign | size;
 }
 
 /* `place` counts the operands of a case from 0. */
