@@ -32,7 +32,7 @@ static bool open_driver(int flags)
 {
     if (atomic_load_explicit(&handle, memory_order_acquire))
         return true;
-    void *library = dlopen(DRIVER_LIBRARY, RTLD_LAZY | flags);
+    void *library = system_dlopen()(DRIVER_LIBRARY, RTLD_LAZY | flags);
     if (!library)
         return false;
 

@@ -10,23 +10,23 @@ dlsym_function *system_dlsym(void)
     return (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
 }
 
-void *symbol_in_scope_of(const char *name, const void *code)
+dlopen_function *system_dlopen(void)
 {
-    Dl_info info;
-    struct link_map *object;
-    if (!dladdr1(code, &info, (void **)&object, RTLD_DL_LINKMAP) || !object->l_name[0])
-        return NULL;
-    void *scope = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
-    void *found = scope ? system_dlsym()(scope, name) : NULL;
-    if (scope)
-        dlclose(scope);
-    dlerror();
-    return found;
+    return (dlopen_function *)dlvsym(RTLD_NEXT, "dlopen", "GLIBC_2.34");
 }
 
 void *symbol_behind_ours(const char *name, const void *caller)
 {
     void *found = system_dlsym()(RTLD_NEXT, name);
+    Dl_info info;
+    struct link_map *object;
+    /* The program itself, which has no name here, looks only where RTLD_NEXT has looked. */
+    if (!found && dladdr1(caller, &info, (void **)&object, RTLD_DL_LINKMAP) && object->l_name[0]) {
+        void *scope = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
+        found = scope ? system_dlsym()(scope, name) : NULL;
+        if (scope)
+            dlclose(scope);
+    }
     dlerror();
-    return found ? found : symbol_in_scope_of(name, caller);
+    return found;
 }

@@ -6,8 +6,9 @@ typedef void *dlsym_function(void *handle, const char *name);
 /* The C library's dlsym. */
 dlsym_function *system_dlsym(void);
 
-/* Looks in the library that holds `code`, and in those that it needs. NULL for the program's code. */
-void *symbol_in_scope_of(const char *name, const void *code);
+/* Likewise. A profiler's dlopen may hand out a stand-in, whose functions lead back to our hooks. */
+typedef void *dlopen_function(const char *path, int flags);
+dlopen_function *system_dlopen(void);
 
 /* What the code at `caller` would have bound `name` to if this library did not export it. NULL if
  * none. */

@@ -69,6 +69,12 @@ static uint32_t traits_of(const struct ptx_statement *instruction, const bool *i
         traits |= index_component(operand) >= 0 ? READS_INDEX
                   : names_place(operand)        ? NEEDS_ITS_PLACE
                                                 : 0;
+        if (operand->kind != PTX_OPERAND_SPECIAL)
+            continue;
+        if (operand->special == PTX_SR_CTAID_Y || operand->special == PTX_SR_TID_Y)
+            traits |= READS_Y;
+        if (operand->special == PTX_SR_CTAID_Z || operand->special == PTX_SR_TID_Z)
+            traits |= READS_Z;
     }
     return traits;
 }

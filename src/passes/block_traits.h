@@ -9,6 +9,8 @@ enum block_trait {
     NEEDS_ITS_PLACE = 1 << 2,   /* reads its place in a way that cannot be redirected */
     WATCHES_OTHERS = 1 << 3,    /* can see what other blocks write while it runs */
     MAY_WAIT = 1 << 4,          /* and does so in a loop */
+    READS_Y = 1 << 5, /* of %ctaid or %tid */
+    READS_Z = 1 << 6,
 };
 
 /* Returns a malloc'ed set of traits for each function, by index, or NULL when out of memory. */

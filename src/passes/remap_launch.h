@@ -6,13 +6,16 @@
 
 #include <stdint.h>
 
+/* A twin's name is its kernel's, this, and its rank: how many axes of the grid and of the block it
+ * looks at before it keeps its index. Reading one more costs a tiny kernel several per cent. */
 #define TWIN_SUFFIX "$remapped"
-#define ORDERED_TWIN_SUFFIX "$ordered" /* instead, if its blocks may wait for each other */
 
 #define NO_BLOCK UINT64_MAX
 
 enum {
-    REMAP_SM_WORDS = 16,
+    RANK_ORDERED = 0, /* its blocks may wait for each other, so none keeps its index */
+    HIGHEST_RANK = 3,
+    REMAP_SM_LIMIT = 512,
     REMAP_MAILBOX_BYTES = 16, /* of dynamic shared memory, used before the kernel's own code runs */
     HANDOFF_STRIPES = 8,
 };
@@ -60,5 +63,5 @@ struct remap_launch {
     uint64_t masters; /* the length of the block list; extra block e is a replica of e % masters */
     uint64_t hold_ns; /* how long a bad SM sleeps, or waits without progress */
     uint32_t poll_ns;
-    uint32_t bad[REMAP_SM_WORDS];
+    uint8_t is_bad[REMAP_SM_LIMIT]; /* bytes, since a bit takes four more instructions */
 };

@@ -12,8 +12,6 @@
 #include "preload/hooks.h"
 #include "preload/loaded.h"
 
-typedef void *dlopen_function(const char *path, int flags);
-
 /* The function to which dlopen (trampolines.S) jumps for these arguments. */
 dlopen_function *dlopen_route(const char *path, int flags, const void *caller);
 

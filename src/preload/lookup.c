@@ -1,6 +1,8 @@
 #include "preload/lookup.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "preload/hooks.h"
 #include "preload/library_hooks.h"
@@ -66,20 +68,17 @@ static void *find_library_call(void *handle, const char *name)
     return hook ? hook : next_dlsym()(RTLD_NEXT, name); /* again, to leave the reason in dlerror */
 }
 
-/* A library that defines the name wraps it, and RTLD_NEXT is how it finds the real function. */
-static bool is_wrapper_of(const char *name, const void *caller)
+static bool is_preloaded(const void *code)
 {
-    Dl_info asker;
-    Dl_info owner;
-    void *own = symbol_in_scope_of(name, caller);
-    return own && dladdr(caller, &asker) && dladdr(own, &owner) &&
-           asker.dli_fbase == owner.dli_fbase;
+    Dl_info object;
+    const char *list = getenv("LD_PRELOAD");
+    return list && dladdr(code, &object) && strstr(list, basename(object.dli_fname));
 }
 
 BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name, const void *caller)
 {
-    if (!name || name[0] != 'c' || name[1] != 'u' ||
-        (handle == RTLD_NEXT && is_wrapper_of(name, caller)))
+    /* RTLD_NEXT is how a preloaded library below us finds the real function. */
+    if (!name || name[0] != 'c' || name[1] != 'u' || (handle == RTLD_NEXT && is_preloaded(caller)))
         return next_dlsym();
     if (is_driver_name(name))
         return hook_named(name) || unlisted_reach(name) != REACHES_NOTHING ? find_driver_call

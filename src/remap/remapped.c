@@ -11,7 +11,7 @@ enum {
 
 static const uint32_t longest_axis[AXES] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
 
-_Static_assert(sizeof((struct remap_launch){0}.bad) == sizeof(struct smset), "one bit for each SM");
+_Static_assert((int)REMAP_SM_LIMIT == SM_LIMIT, "a flag for each SM");
 
 static bool keep_attribute(struct remapped *remapped, const CUlaunchAttribute *attribute,
                            struct error *error)
@@ -43,17 +43,27 @@ static bool keep_attribute(struct remapped *remapped, const CUlaunchAttribute *a
     }
 }
 
+/* Whether the twin's first look tells extra blocks from the others, and finds one thread to count
+ * each. With a single place on the healthy SMs, a spare that came early would take it and wait. */
+static bool suits_handoff(const struct remapped *remapped)
+{
+    const CUlaunchConfig *config = &remapped->config;
+    const int rank = remapped->twin->rank;
+    return (rank >= 2 || (config->gridDimY == 1 && config->blockDimY == 1)) &&
+           (rank >= 3 || (config->gridDimZ == 1 && config->blockDimZ == 1)) &&
+           remapped_healthy_places(remapped) > 1;
+}
+
 static enum remap_scheme choose_scheme(const struct remapped *remapped)
 {
     const enum fence_mode mode = remapped->options->mode;
-    if (remapped->twin->is_ordered)
+    if (remapped->twin->rank == RANK_ORDERED)
         return SCHEME_TICKETS;
     if (mode == FENCE_SLEEP)
         return SCHEME_SLEEP;
     if (mode == FENCE_WAIT || mode == FENCE_SMART_WAIT)
         return SCHEME_WAIT;
-    /* A spare that came early and waited would take the only place there is. */
-    return remapped_healthy_places(remapped) > 1 ? SCHEME_HANDOFF : SCHEME_TICKETS;
+    return suits_handoff(remapped) ? SCHEME_HANDOFF : SCHEME_TICKETS;
 }
 
 bool remapped_prepare(struct remapped *remapped, struct twin *twin, const struct kernel_call *call,
@@ -80,15 +90,16 @@ bool remapped_prepare(struct remapped *remapped, struct twin *twin, const struct
             return false;
 
     remapped->blocks_per_sm = twin_fit(twin, &remapped->config);
-    memcpy(launch->bad, bad, sizeof launch->bad);
-    launch->scheme = choose_scheme(remapped);
+    for (unsigned sm = 0; sm < sm_count; sm++)
+        launch->is_bad[sm] = bad->words[sm / 64] >> sm % 64 & 1;
     launch->poll_ns = SHORTEST_POLL_NS + POLL_NS_PER_HOLDER * remapped_bad_places(remapped);
+    /* One more than the bad SMs can take, to close the queue. Rounds choose their own number. */
+    if (!remapped_add_extras(remapped, remapped_bad_places(remapped) + 1ULL))
+        return error_set(error, "its grid has no room for more blocks");
+    launch->scheme = choose_scheme(remapped);
     if (launch->scheme == SCHEME_HANDOFF)
         memcpy(launch->unasked, launch->grid, sizeof launch->unasked);
-    /* Handoff's last spare closes the queue. The other schemes choose their own number later. */
-    return remapped_add_extras(remapped, remapped_bad_places(remapped) +
-                                             (uint64_t)(launch->scheme == SCHEME_HANDOFF)) ||
-           error_set(error, "its grid has no room for more blocks");
+    return true;
 }
 
 size_t remapped_state_size(const struct remapped *remapped)

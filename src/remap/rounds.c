@@ -77,11 +77,6 @@ void desks_close(struct desk **idle)
     }
 }
 
-static bool is_bad(const struct remap_launch *launch, unsigned sm)
-{
-    return launch->bad[sm / 32] >> sm % 32 & 1;
-}
-
 static unsigned first_wave(const struct remapped *remapped)
 {
     return remapped->sm_count * remapped->blocks_per_sm;
@@ -92,8 +87,8 @@ static bool is_predicted_faulty(const struct remapped *remapped, uint64_t block)
 {
     const unsigned wave = first_wave(remapped);
     return block < wave &&
-           (is_bad(&remapped->launch, fermi_first_wave_sm(block, wave + 1ULL, remapped->sm_count,
-                                                          remapped->blocks_per_sm)) ||
+           (remapped->launch.is_bad[fermi_first_wave_sm(block, wave + 1ULL, remapped->sm_count,
+                                                          remapped->blocks_per_sm)] ||
             remapped->twin->suspects[block / 64] >> block % 64 & 1);
 }
 

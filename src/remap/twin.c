@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static CUfunction sibling(CUmodule module, const char *name, const char *suffix)
+static CUfunction sibling(CUmodule module, const char *name, int rank)
 {
     char *full = NULL;
     CUfunction found = NULL;
-    if (asprintf(&full, "%s%s", name, suffix) < 0)
+    if (asprintf(&full, "%s" TWIN_SUFFIX "%d", name, rank) < 0)
         return NULL;
     const bool exists = cuda.cuModuleGetFunction(&found, module, full) == CUDA_SUCCESS;
     free(full);
@@ -26,10 +26,8 @@ static struct twin look_up(CUfunction handle)
     if (cuda.cuFuncGetName(&name, twin.original) != CUDA_SUCCESS ||
         cuda.cuFuncGetModule(&module, twin.original) != CUDA_SUCCESS)
         return twin;
-    twin.function = sibling(module, name, TWIN_SUFFIX);
-    twin.is_ordered = !twin.function;
-    if (twin.is_ordered)
-        twin.function = sibling(module, name, ORDERED_TWIN_SUFFIX);
+    while (twin.rank <= HIGHEST_RANK && !(twin.function = sibling(module, name, twin.rank)))
+        twin.rank++;
 
     size_t offset;
     size_t size;

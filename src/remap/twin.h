@@ -11,7 +11,7 @@ struct twin {
     atomic_uint holders; /* the map, and launches under way */
     CUfunction original;
     CUfunction function; /* NULL if the kernel has no twin */
-    bool is_ordered;
+    int rank;
     int shared_limit; /* dynamic shared memory that `function` may be given */
 
     struct {

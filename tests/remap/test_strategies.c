@@ -126,7 +126,7 @@ static void limits_of_grids_and_kernels(void **state)
 {
     (void)state;
     assert_each_strategy_protects(
-        "7", "remap_cases longest_in_y_and_z parameters_and_shared_memory_at_their_limits");
+        "7", "remap_cases axes_that_the_kernel_ignores longest_in_y_and_z " "parameters_and_shared_memory_at_their_limits");
 }
 
 static void the_longest_row_of_blocks(void **state)

@@ -129,6 +129,23 @@ CASE(random_grids_at_once)
         judge(each);
 }
 
+__global__ void count_along_x(unsigned *runs, struct witness *state)
+{
+    atomicAdd(&runs[blockIdx.x], 1 + state->faulty[sm_id()]);
+}
+
+CASE(axes_that_the_kernel_ignores)
+{
+    volatile unsigned *runs = new_flags(witness_blocks);
+    count_along_x<<<witness_blocks, 1>>>((unsigned *)runs, witness);
+    count_along_x<<<witness_blocks, dim3(1, 2, 3)>>>((unsigned *)runs, witness);
+    count_along_x<<<dim3(witness_blocks, 3, 2), 1>>>((unsigned *)runs, witness);
+    CHECK(cudaDeviceSynchronize());
+    for (unsigned block = 0; block < witness_blocks; block++)
+        if (runs[block] != 1 + 6 + 6)
+            witness_corrupt();
+}
+
 CASE(longest_in_y_and_z)
 {
     judge(start_trial(dim3(1, 65535), 1, NULL));
