@@ -178,8 +178,8 @@ void confirm_wrong_answers(struct examination *examination)
             return;
         }
         if (bystanders >= scattered) {
-            examination->finding->faulty_sms =
-                faulty_before; /* the others failed twice by chance */
+            /* Those that were confirmed here failed twice by chance. */
+            examination->finding->faulty_sms = faulty_before;
             blame_card(examination, CARD_FAULT_ALL_SMS);
             return;
         }
