@@ -49,7 +49,7 @@ def measure(workers: list[Worker], name: str, rounds: int) -> tuple[float, list[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", default="", help="a regular expression for the workloads to time")
     arguments = parser.parse_args()
     workers = [Worker(), *(Worker("cushion", "run", "--bad-sm", bad, "--") for bad in FENCES)]
