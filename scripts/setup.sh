@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 build_packages=(
     gcc:gcc g++:g++ cmake:cmake ninja-build:ninja libcap2-bin:/sbin/setcap
     libjson-c-dev:json-c/json.h libcmocka-dev:cmocka.h uthash-dev:uthash.h libstb-dev:stb/stb_ds.h
-    libzstd-dev:zstd.h liblz4-dev:lz4.h zlib1g-dev:zlib.h libpng-dev:png.h
+    libzstd-dev:zstd.h liblz4-dev:lz4.h libyajl-dev:yajl/yajl_parse.h zlib1g-dev:zlib.h libpng-dev:png.h
     libopenblas-dev:openblas_config.h python3:python3 fonts-dejavu-core:/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
 )
 lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck)
