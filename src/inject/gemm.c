@@ -3,34 +3,24 @@
 #include <limits.h>
 #include <math.h>
 
-#include "base/macros.h"
+#include "inject/gemm_fault.h"
 #include "inject/injector.h"
 #include "report/ledger.h"
 
 extern const unsigned char gemm_fault_image[];
 
-static const struct {
-    cudaDataType type;
-    unsigned size; /* of one real number */
-    unsigned parts;
-} types[] = {
-    {CUDA_R_8I, 1, 1},   {CUDA_R_8F_E4M3, 1, 1}, {CUDA_R_8F_E5M2, 1, 1}, {CUDA_R_16F, 2, 1},
-    {CUDA_R_16BF, 2, 1}, {CUDA_R_32F, 4, 1},     {CUDA_R_32I, 4, 1},     {CUDA_R_64F, 8, 1},
-    {CUDA_C_16F, 2, 2},  {CUDA_C_16BF, 2, 2},    {CUDA_C_32F, 4, 2},     {CUDA_C_64F, 8, 2},
-};
-
-static bool in_real_numbers(struct gemm_output *output, cudaDataType type)
+static struct gemm_output output_of(const struct product *product)
 {
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (types[i].type == type) {
-            output->element_size = types[i].size;
-            output->rows *= types[i].parts;
-            output->leading *= types[i].parts;
-            output->stride *= types[i].parts;
-            return true;
-        }
-    }
-    return false;
+    const struct matrix *d = &product->d;
+    const unsigned parts = type_is_complex(d->type) ? 2 : 1;
+    return (struct gemm_output){.first = d->data,
+                                .each = d->listed ? (void *const *)d->data : NULL,
+                                .rows = matrix_line_length(d) * parts,
+                                .columns = matrix_line_count(d),
+                                .leading = d->leading * parts,
+                                .stride = d->stride * parts,
+                                .batch = product->batch,
+                                .element_size = d->size / parts};
 }
 
 static bool prepare(CUstream stream, CUkernel *kernel, CUdeviceptr *state, struct error *error)
@@ -106,58 +96,25 @@ static bool damage(const struct injector *injector, const char *name,
     return true;
 }
 
-static const struct injector *injector_of_products(void)
+bool inject_wants_products(void)
 {
     const struct injector *injector = driver_attach() ? injector_get() : NULL;
-    return injector && injector->in_products ? injector : NULL;
+    return injector && injector->in_products;
 }
 
-static void inject(const char *name, struct gemm_output *output, cudaDataType type, CUstream stream,
-                   launch_function *launch)
+void inject_into_product(const struct gemm_call *call, launch_function *launch)
 {
+    struct product product;
+    struct gemm_settings settings;
     struct error error;
-    if (!in_real_numbers(output, type))
-        error_set(&ledger_own_entry()->passed_over, "%s has an output of type %d", name, (int)type);
-    else if (!damage(injector_get(), name, output, stream, launch, &error))
-        injector_refuse(&error);
-}
-
-void inject_into_gemm(int major, cublasHandle_t handle, const char *name, struct gemm_output output,
-                      cudaDataType type, launch_function *launch)
-{
-    cudaStream_t stream;
-    if (injector_of_products() &&
-        LIBRARY_CALL(major, cublasGetStream_v2, handle, &stream) == CUBLAS_STATUS_SUCCESS)
-        inject(name, &output, type, stream, launch);
-}
-
-void inject_into_matmul(int major, void *d, cublasLtMatrixLayout_t layout, cudaStream_t stream,
-                        launch_function *launch)
-{
-    if (!injector_of_products())
+    if (!inject_wants_products())
         return;
-    struct gemm_output output = {0};
-    uint32_t type = 0;
-    int32_t order = CUBLASLT_ORDER_COL;
-    int32_t batch = 1;
-    uint32_t batch_mode = CUBLASLT_BATCH_MODE_STRIDED;
-    size_t written;
-#define READ(attribute, into)                                                                      \
-    LIBRARY_CALL(major, cublasLtMatrixLayoutGetAttribute, layout,                                  \
-                 CUBLASLT_MATRIX_LAYOUT_##attribute, into, sizeof *(into), &written)
-    READ(TYPE, &type);
-    READ(ORDER, &order);
-    READ(ROWS, order == CUBLASLT_ORDER_ROW ? &output.columns : &output.rows);
-    READ(COLS, order == CUBLASLT_ORDER_ROW ? &output.rows : &output.columns);
-    READ(LD, &output.leading);
-    READ(BATCH_COUNT, &batch);
-    READ(STRIDED_BATCH_OFFSET, &output.stride);
-    READ(BATCH_MODE, &batch_mode);
-    output.batch = batch;
-    output.first = d;
-    output.each = batch_mode == CUBLASLT_BATCH_MODE_STRIDED ? NULL : d;
-    if (order == CUBLASLT_ORDER_COL || order == CUBLASLT_ORDER_ROW)
-        inject("cublasLtMatmul", &output, (cudaDataType)type, stream, launch);
-    else
-        error_set(&ledger_own_entry()->passed_over, "cublasLtMatmul has a tiled output layout");
+    if (!gemm_call_describe(call, &product, &settings) || !product.d.size) {
+        error_set(&ledger_own_entry()->passed_over,
+                  "%s has a tiled layout, or an output of an unknown type", call->name);
+        return;
+    }
+    const struct gemm_output output = output_of(&product);
+    if (!damage(injector_get(), call->name, &output, gemm_call_stream(call), launch, &error))
+        injector_refuse(&error);
 }

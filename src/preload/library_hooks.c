@@ -45,19 +45,20 @@ static CUresult launch_like_library(CUfunction function, unsigned grid_x, unsign
     AFTER_SUCCESS(forward, IF_FENCING(blas_fit_handle(major_version, *handle)))
 #define ROUTE_BLAS_CONFIGURE(name, forward, ...)                                                   \
     AFTER_SUCCESS(forward, IF_FENCING(blas_fit_handle(major_version, handle)))
-#define ROUTE_GEMM(name, forward, type, first, each, stride, batch, ...)                           \
+#define ROUTE_PRODUCT(name, forward, entry, type, listed, pairs)                                   \
+    (!products_are_watched() ? (forward) : ({                                                      \
+        struct gemm_call into_ = gemm_call_of(entry, major_version, name, type, listed);           \
+        STORE_ARGUMENTS(pairs);                                                                    \
+        submit_product(&into_);                                                                    \
+    }))
+#define ROUTE_PRODUCT_IN_cublas(name, forward, entry, type, listed, pairs, ...)                    \
     (IF_FENCING(blas_fit_handle(major_version, handle)),                                           \
-     AFTER_SUCCESS(forward,                                                                        \
-                   AS_CUSHION(inject_into_gemm(major_version, handle, name,                        \
-                                               (struct gemm_output){first, (void *const *)(each),  \
-                                                                    m, n, ldc, stride, batch, 0},  \
-                                               type, launch_like_library))))
+     ROUTE_PRODUCT(name, forward, entry, type, listed, pairs))
+#define ROUTE_PRODUCT_IN_cublasLt(name, forward, entry, type, listed, pairs, ...)                  \
+    (IF_FENCING(blas_fit_product(major_version, product, stream)),                                 \
+     ROUTE_PRODUCT(name, forward, entry, type, listed, pairs))
 #define ROUTE_MATMUL_PLAN(name, forward, ...)                                                      \
     (IF_FENCING(blas_fit_product(major_version, product, NULL)), forward)
-#define ROUTE_MATMUL(name, forward, ...)                                                           \
-    (IF_FENCING(blas_fit_product(major_version, product, stream)),                                 \
-     AFTER_SUCCESS(forward, AS_CUSHION(inject_into_matmul(major_version, d, d_layout, stream,      \
-                                                          launch_like_library))))
 #define ROUTE_DNN_SET(name, forward, ...)                                                          \
     ({                                                                                             \
         cudnn_descriptor config_;                                                                  \
@@ -79,6 +80,22 @@ static CUresult launch_like_library(CUfunction function, unsigned grid_x, unsign
 
 /* Like inside_hook, but the driver calls that the library makes meanwhile must still be fenced. */
 static _Thread_local bool inside_library_hook;
+
+/* The product as this GPU computes it, which includes the faults that are injected. */
+static cublasStatus_t submit_product(const struct gemm_call *call)
+{
+    const bool was_inside = inside_library_hook;
+    inside_library_hook = true;
+    const cublasStatus_t status = AFTER_SUCCESS(
+        gemm_call_issue(call), AS_CUSHION(inject_into_product(call, launch_like_library)));
+    inside_library_hook = was_inside;
+    return status;
+}
+
+static bool products_are_watched(void)
+{
+    return inject_wants_products();
+}
 
 enum {
     LIBRARY_NOT_LOADED = CUBLAS_STATUS_NOT_INITIALIZED

@@ -16,6 +16,17 @@
 #define ARGUMENT_A_END
 #define ARGUMENT_B_END
 
+/* Statements that copy each parameter to the member of `into_` with its name. */
+#define STORE_ARGUMENTS(pairs) JOIN_PAIRS(, STORE_A pairs)
+#define STORE_A(type, name)                                                                        \
+    into_.name = name;                                                                             \
+    STORE_B
+#define STORE_B(type, name)                                                                        \
+    into_.name = name;                                                                             \
+    STORE_A
+#define STORE_A_END
+#define STORE_B_END
+
 #define JOIN_PAIRS(...) JOIN_EXPANDED_PAIRS(__VA_ARGS__)
 #define JOIN_EXPANDED_PAIRS(nothing, ...) __VA_ARGS__##_END
 

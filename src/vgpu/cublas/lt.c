@@ -17,6 +17,7 @@ struct attribute {
 struct descriptor_kind {
     const char *other_attributes; /* for the message that refuses them */
     struct attribute attributes[12];
+    int always_zero[8]; /* attributes that can be read, but not set */
 };
 
 enum {
@@ -38,7 +39,8 @@ static const struct descriptor_kind layout_kind = {
      [LEADING] = {CUBLASLT_MATRIX_LAYOUT_LD, 8},
      [BATCHES] = {CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 4},
      [STRIDE] = {CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 8},
-     [BATCH_MODE] = {CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, 4}}};
+     [BATCH_MODE] = {CUBLASLT_MATRIX_LAYOUT_BATCH_MODE, 4}},
+    {CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET}};
 
 enum {
     COMPUTE,
@@ -63,7 +65,10 @@ static const struct descriptor_kind operation_kind = {
      [BIAS] = {CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8},
      [BIAS_STRIDE] = {CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, 8},
      [BIAS_TYPE] = {CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, 4},
-     [SMS] = {CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, 4}}};
+     [SMS] = {CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, 4}},
+    {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+     CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
+     CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, CUBLASLT_MATMUL_DESC_FAST_ACCUM}};
 
 static const struct descriptor_kind preference_kind = {
     "this cuBLASLt preference",
@@ -74,7 +79,8 @@ static const struct descriptor_kind preference_kind = {
      {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 4},
      {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 4},
      {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 4},
-     {CUBLASLT_MATMUL_PREF_MAX_WAVES_COUNT, 4}}};
+     {CUBLASLT_MATMUL_PREF_MAX_WAVES_COUNT, 4}},
+    {0}};
 
 static const uint32_t type_of_output = UINT32_MAX; /* the default type of a bias */
 
@@ -99,6 +105,14 @@ static cublasStatus_t set(const struct descriptor_kind *kind, uint64_t *slots, i
 static cublasStatus_t get(const struct descriptor_kind *kind, const uint64_t *slots, int id,
                           void *value, size_t size, size_t *written)
 {
+    for (const int *zero = kind->always_zero; *zero && value && size; zero++) {
+        if (*zero == id) {
+            memset(value, 0, size);
+            if (written)
+                *written = size;
+            return CUBLAS_STATUS_SUCCESS;
+        }
+    }
     size_t slot;
     TRY(find(kind, id, &slot));
     REQUIRE(size ? value && size == kind->attributes[slot].size : written != NULL);
