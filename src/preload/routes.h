@@ -31,6 +31,8 @@ static inline void check_late_imports(void)
         imports_check();
 }
 
+#define ROUTE_PASS(name, forward, ...) (forward)
+
 /* Start-up and discovery */
 
 #define ROUTE_INIT(name, forward, ...) AND_THEN(forward, (imports_check(), fence_verdict()))
@@ -149,8 +151,16 @@ static inline void check_late_imports(void)
 #define COPY transfer_copy((CUdeviceptr)to, (CUdeviceptr)from, size)
 #define COPY_2D transfer_copy_2d(copy)
 #define COPY_3D transfer_copy_3d((const CUDA_MEMCPY3D *)copy) /* that for peers has its layout */
-#define OTHER_COPY(destination, source) \
-    ((struct transfer){.to.address = (CUdeviceptr)(destination), .from.address = (CUdeviceptr)(source)})
+#define OTHER_COPY(destination, source, bytes) \
+    ((struct transfer){{.address = (CUdeviceptr)(destination)}, {.address = (CUdeviceptr)(source)}, \
+                       bytes, 1, 1, .has_shape = false})
+#define BATCH_BYTES(sizes) \
+    ({ \
+        size_t sum_ = 0; \
+        for (size_t i_ = 0; (sizes) && i_ < count; i_++) \
+            sum_ += (sizes)[i_]; \
+        sum_; \
+    })
 
 /* The address at one end (src or dst) of a 3-D batch's first copy. */
 #define FIRST_END_OF(copies, end)                                                                  \

@@ -18,7 +18,7 @@ struct transfer {
     uint64_t depth;
     uint32_t element; /* the size of a fill's value; 0 for a copy */
     uint32_t pattern; /* that value, repeated */
-    bool has_shape;   /* false for arrays and batches, of which only the addresses are given */
+    bool has_shape;   /* false for arrays and batches, which give only addresses and a size */
 };
 
 enum {
