@@ -107,7 +107,8 @@ static bool examine(struct graph *graph, struct ptx_function *function, size_t a
         if (at->kind != PTX_INSTRUCTION)
             continue;
         if (ptx_is(at->form, PTX_JUMPS)) {
-            const bool has_label = at->operand_count == 1 && at->operands->kind == PTX_OPERAND_LABEL;
+            const bool has_label =
+                at->operand_count == 1 && at->operands->kind == PTX_OPERAND_LABEL;
             const unsigned target = has_label ? at->operands->label->index : 0;
             loop_start = target < loop_start ? target : loop_start;
         }

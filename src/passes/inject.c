@@ -8,11 +8,14 @@
 #include "passes/faulty_code.h"
 #include "passes/injection_state.h"
 #include "passes/plan.h"
+#include "passes/twin_calls.h"
 #include "ptx/copy.h"
+
+/* With a number, it names a variable. So the fact is cached with the text. */
+#define APPLIED_PREFIX "__cushion_faults_"
 
 enum {
     OLDEST_USABLE_VERSION = 63, /* has activemask and match */
-    MAX_POINTER_TESTS = 1 << 20,
 };
 
 /* Kernels that different faults select need different twins of one function. */
@@ -26,24 +29,29 @@ struct pass {
     struct ptx_module *module;
     struct plan plan;
     bool is_seeded;
-    struct twin **twins;                   /* by model */
-    struct twin *pending;                  /* declared, but not yet defined */
-    struct ptx_function **pointer_targets; /* ends with NULL */
-    size_t pointer_tests;
-    const char *failure;
+    struct twin **twins;  /* by model */
+    struct twin *pending; /* declared, but not yet defined */
+    struct twin_calls calls;
 };
 
 static const char out_of_memory[] = "out of memory for the PTX";
 
 static bool is_sound(const struct pass *pass, struct error *error)
 {
-    return pass->failure ? error_set(error, "%s", pass->failure)
-                         : ptx_edits_succeeded(pass->module, error);
+    return pass->calls.failure ? error_set(error, "%s", pass->calls.failure)
+                               : ptx_edits_succeeded(pass->module, error);
 }
 
-static const char *name_of_twin(struct pass *pass, struct ptx_function *model, uint32_t faults)
+struct request {
+    struct pass *pass;
+    uint32_t faults;
+};
+
+static const char *name_of_twin(void *context, struct ptx_function *model)
 {
-    faults &= plan_reach(&pass->plan, model);
+    const struct request *request = context;
+    struct pass *pass = request->pass;
+    const uint32_t faults = request->faults & plan_reach(&pass->plan, model);
     struct twin **first = &pass->twins[model->index];
     for (const struct twin *twin = *first; twin; twin = twin->next_of_model)
         if (twin->faults == faults)
@@ -53,7 +61,7 @@ static const char *name_of_twin(struct pass *pass, struct ptx_function *model, u
         pass->is_seeded ? ".param .b64 " SEED_PARAMETER : "");
     struct twin *twin = function ? malloc(sizeof *twin) : NULL;
     if (!twin) {
-        pass->failure = function ? out_of_memory : pass->failure;
+        pass->calls.failure = function ? out_of_memory : pass->calls.failure;
         return "";
     }
     *twin = (struct twin){model, function, faults, *first, pass->pending};
@@ -61,78 +69,19 @@ static const char *name_of_twin(struct pass *pass, struct ptx_function *model, u
     return function->name;
 }
 
-/* Pointers in memory stay those of the originals, so the twin's is looked up at each call. */
-static void emit_pointer_to_twin(struct pass *pass, struct ptx_cursor *cursor,
-                                 const struct ptx_call *call, uint32_t faults)
-{
-    const char *pointer = call->target->reg->name;
-    ptx_emit(cursor, "mov.u64 %%cushion_w0, %s;", pointer);
-    for (struct ptx_function **target = pass->pointer_targets; *target && !pass->failure;
-         target++) {
-        struct ptx_function *model = (*target)->alias_of ? (*target)->alias_of : *target;
-        if (++pass->pointer_tests > MAX_POINTER_TESTS)
-            pass->failure = "too many indirect calls, with too many possible targets";
-        if (model->is_defined && model->parameter_count == call->arguments->count &&
-            model->result_count == call->results->count)
-            ptx_emit(cursor,
-                     "mov.u64 %%cushion_w1, %s; setp.eq.u64 %%cushion_p, %s, %%cushion_w1;"
-                     "mov.u64 %%cushion_w1, %s;"
-                     "selp.b64 %%cushion_w0, %%cushion_w1, %%cushion_w0, %%cushion_p;",
-                     (*target)->name, pointer, name_of_twin(pass, model, faults));
-    }
-}
-
-/* Adds an item to the last list in brackets of `text`. */
-static const char *with_item(struct ptx_module *module, const char *text, const char *item)
-{
-    const char *open = strrchr(text, '(');
-    const char *close = open ? strchr(open, ')') : NULL;
-    if (!close)
-        return text;
-    const bool is_empty = open + 1 + strspn(open + 1, " \t\r\n") == close;
-    return ptx_text(module, "%.*s%s%s%s", (int)(close - text), text, is_empty ? "" : ", ", item,
-                    close);
-}
-
-static const char *guard_text(struct ptx_module *module, const struct ptx_statement *instruction,
-                              bool inverted)
-{
-    return instruction->guard
-               ? ptx_text(module, "@%s%s ", instruction->guard_negated != inverted ? "!" : "",
-                          instruction->guard->name)
-               : "";
-}
-
 static void emit_call_of_twin(struct pass *pass, struct faulty_code *code,
                               struct ptx_statement *copy, uint32_t faults)
 {
-    struct ptx_module *module = pass->module;
-    struct ptx_cursor cursor = ptx_before(module, copy);
-    const struct ptx_call call = ptx_call_parts(copy);
-    struct ptx_function *callee = callee_of(copy);
-    const char *arguments = ptx_operand_text(module, call.arguments);
-    const char *prototype =
-        callee ? NULL : copy->operands[copy->operand_count - 1].label->signature;
-    if (!callee)
-        emit_pointer_to_twin(pass, &cursor, &call, faults);
+    struct extra_argument seed = {.type = ".param .b64 _"};
     if (pass->is_seeded) {
-        const char *seed = new_label(code);
+        struct ptx_cursor cursor = ptx_before(pass->module, copy);
+        seed.name = new_label(code);
         emit_next_random(&cursor, "%cushion_seed", 64);
-        ptx_emit(&cursor, ".param .b64 %s; st.param.b64 [%s], %%cushion_seed;", seed, seed);
-        arguments = with_item(module, arguments, seed);
-        prototype = prototype ? with_item(module, prototype, ".param .b64 _") : NULL;
+        ptx_emit(&cursor, ".param .b64 %s; st.param.b64 [%s], %%cushion_seed;", seed.name,
+                 seed.name);
     }
-    if (prototype) {
-        const char *label = new_label(code);
-        ptx_emit(&cursor, "%s: %s", label, prototype);
-        arguments = ptx_text(module, "%s, %s", arguments, label);
-    }
-    /* Not call.uni: a faulty branch may have split the warp. */
-    ptx_emit(&cursor, "%scall %s%s%s, %s;", guard_text(module, copy, false),
-             call.results->count ? ptx_operand_text(module, call.results) : "",
-             call.results->count ? ", " : "",
-             callee ? name_of_twin(pass, callee, faults) : "%cushion_w0", arguments);
-    ptx_remove(copy);
+    twin_calls_redirect(&pass->calls, &(struct request){pass, faults}, copy,
+                        pass->is_seeded ? &seed : NULL, new_label(code));
 }
 
 static void redirect_call(struct pass *pass, struct faulty_code *code, struct ptx_statement *copy,
@@ -140,15 +89,8 @@ static void redirect_call(struct pass *pass, struct faulty_code *code, struct pt
 {
     const struct ptx_function *callee = callee_of(copy);
     const uint32_t reach = plan_reach(&pass->plan, callee);
-    const struct ptx_operand *last = &copy->operands[copy->operand_count - 1];
-    const bool has_prototype =
-        last->kind == PTX_OPERAND_LABEL && last->label->kind == PTX_PROTOTYPE;
     if (!(reach & (faults | LEADS_TO_EXIT)) || (callee && callee->is_kernel))
         return;
-    if (!callee && !has_prototype) {
-        pass->failure = "an indirect call lists its targets; injection needs a .callprototype";
-        return;
-    }
     struct ptx_cursor cursor = ptx_before(pass->module, copy);
     if (reach & LEADS_TO_EXIT)
         emit_flush(code, &cursor);
@@ -292,12 +234,16 @@ static bool rewrite_functions(struct pass *pass, struct ptx_statement **copies, 
     ptx_require_version(pass->module, OLDEST_USABLE_VERSION);
     ptx_emit(&top, ".visible .global .align 8 .u64 " INJECTION_SYMBOL ";");
     struct ptx_function *kernel = pass->module->functions;
+    uint32_t applied = 0;
     for (unsigned i = 0; i < pass->plan.function_count && is_sound(pass, error); i++) {
         const uint32_t faults = plan_kernel_faults(&pass->plan, kernel);
         if (faults)
             add_faulty_body(pass, kernel, copies, faults);
+        applied |= faults;
         kernel = kernel->next;
     }
+    top = ptx_at_top(pass->module);
+    ptx_emit(&top, ".global .u32 " APPLIED_PREFIX "%u;", applied);
     while (pass->pending && is_sound(pass, error)) {
         const struct twin *twin = pass->pending;
         pass->pending = twin->next_pending;
@@ -313,19 +259,13 @@ static bool carry_out(struct pass *pass, struct error *error)
         pass->is_seeded |= faults->faults[i].rate > 0;
     const size_t function_count = pass->plan.function_count;
     pass->twins = (struct twin **)calloc(function_count, sizeof(struct twin *));
-    pass->pointer_targets =
-        (struct ptx_function **)calloc(function_count + 1, sizeof(struct ptx_function *));
     size_t longest = 1;
-    size_t targets = 0;
     for (struct ptx_function *function = pass->module->functions; function;
-         function = function->next) {
+         function = function->next)
         longest = function->statement_count > longest ? function->statement_count : longest;
-        if (pass->pointer_targets && function->address_taken && !function->is_kernel)
-            pass->pointer_targets[targets++] = function;
-    }
     struct ptx_statement **copies =
         (struct ptx_statement **)calloc(longest, sizeof(struct ptx_statement *));
-    const bool done = pass->twins && pass->pointer_targets && copies
+    const bool done = pass->twins && copies && twin_calls_find_targets(&pass->calls)
                           ? rewrite_functions(pass, copies, error)
                           : error_set(error, "%s", out_of_memory);
     for (size_t i = 0; pass->twins && i < function_count; i++) {
@@ -335,7 +275,7 @@ static bool carry_out(struct pass *pass, struct error *error)
         }
     }
     free((void *)pass->twins);
-    free((void *)pass->pointer_targets);
+    free((void *)pass->calls.pointer_targets);
     free((void *)copies);
     return done;
 }
@@ -350,10 +290,16 @@ enum pass_result inject_faults(struct ptx_module *module, const struct injection
                                                     : "the module is instrumented already");
         return PASS_NOTHING_TO_DO;
     }
-    struct pass pass = {.module = module};
+    struct pass pass = {.module = module, .calls = {module, "%cushion_", name_of_twin}};
     enum pass_result result = plan_make(&pass.plan, module, injection, error);
     if (result == PASS_CHANGED && !carry_out(&pass, error))
         result = PASS_FAILED;
     plan_free(&pass.plan);
     return result;
+}
+
+uint32_t inject_faults_in(const char *text)
+{
+    const char *name = strstr(text, APPLIED_PREFIX);
+    return name ? (uint32_t)strtoul(name + strlen(APPLIED_PREFIX), NULL, 10) : 0;
 }

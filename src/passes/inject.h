@@ -12,3 +12,6 @@ struct injection {
 
 enum pass_result inject_faults(struct ptx_module *module, const struct injection *injection,
                                struct error *error);
+
+/* A bit for each fault that some kernel of this rewritten text was given. */
+uint32_t inject_faults_in(const char *text);

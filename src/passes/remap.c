@@ -1,23 +1,20 @@
-/* Gives each kernel a twin that finds out which logical block it is, and then runs the kernel's body
- * with that index. The kernel itself stays, for launches that go to the partition fence.
- *
- * Functions serve both. Those that read the index get it from a slot in shared memory, which every
- * kernel that may call them fills first. */
+/* Gives each kernel a twin that finds out which logical block it is, and then runs the kernel's
+ * body with that index. The kernel itself stays, for launches that go to the partition fence. */
 #include "passes/remap.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "passes/block_traits.h"
+#include "passes/remap_calls.h"
 #include "passes/remap_launch.h"
 #include "ptx/copy.h"
 
-#define SLOT "cushion_index_slot"
+#define MAILBOX "cushion_mailbox"
 #define LAUNCH "cushion_prologue_param_0" /* nvcc's name for the prologue's parameter */
 #define FIELD(name) offsetof(struct remap_launch, name)
 
 enum {
-    INDEX_COMPONENTS = 6,
     OLDEST_USABLE_VERSION = 63,
     FIRST_WITH_NANOSLEEP = 70,
     USUAL_PARAMETER_BYTES = 4096,
@@ -25,54 +22,6 @@ enum {
 };
 
 extern const char remap_prologue[];
-
-/* Makes each use of %ctaid or %nctaid take the logical value: a twin's from its registers, and a
- * function's from the slot. */
-static void redirect_indices(struct ptx_module *module, struct ptx_function *function,
-                             struct ptx_statement *first)
-{
-    for (struct ptx_statement *at = first; at; at = at->next) {
-        for (unsigned i = 0; at->kind == PTX_INSTRUCTION && i < at->operand_count; i++) {
-            const int component = index_component(&at->operands[i]);
-            if (component < 0)
-                continue;
-            struct ptx_cursor cursor = ptx_before(module, at);
-            const struct ptx_statement *read =
-                function->is_kernel
-                    ? ptx_emit(&cursor, "mov.u32 %%cushion_read, %%cushion_index%d;", component)
-                    : ptx_emit(&cursor, "ld.shared.u32 %%cushion_read, [" SLOT "+%d];",
-                               4 * component);
-            if (!read)
-                return;
-            at->operands[i] = read->operands[0];
-            if (at->form->opcode == PTX_OP_MOV && ptx_types[at->form->types[0]].bits == 16)
-                ptx_set_mnemonic(module, at, "cvt.u16.u32");
-        }
-    }
-}
-
-/* Every thread stores the same values, so none needs to wait for another. */
-static void fill_slot(struct ptx_cursor *cursor)
-{
-    for (int i = 0; i < INDEX_COMPONENTS; i++)
-        ptx_emit(cursor, "st.shared.u32 [" SLOT "+%d], %%cushion_index%d;", 4 * i, i);
-}
-
-static struct ptx_cursor declare_registers(struct ptx_module *module, struct ptx_function *function)
-{
-    struct ptx_cursor start = ptx_at_start(module, function);
-    ptx_emit(&start, ".reg .b32 %%cushion_read, %%cushion_index<%d>;", INDEX_COMPONENTS);
-    return start;
-}
-
-static void fill_slot_with_real_index(struct ptx_module *module, struct ptx_function *kernel)
-{
-    struct ptx_cursor start = declare_registers(module, kernel);
-    for (int i = 0; i < INDEX_COMPONENTS; i++)
-        ptx_emit(&start, "mov.u32 %%cushion_index%d, %%%sctaid.%c;", i, i < 3 ? "" : "n",
-                 "xyz"[i % 3]);
-    fill_slot(&start);
-}
 
 static bool make_room_for_parameter(struct ptx_module *module, const struct ptx_function *kernel)
 {
@@ -91,20 +40,23 @@ static bool make_room_for_parameter(struct ptx_module *module, const struct ptx_
 /* What the prologue needs: see its end. */
 static void read_axes(struct ptx_cursor *cursor, int rank)
 {
-    ptx_emit(cursor, ".reg .b32 %%cushion_thread; .reg .pred %%cushion_asks;"
-                     "mov.u32 %%cushion_thread, 0; mov.pred %%cushion_asks, %d;",
+    ptx_emit(cursor,
+             ".reg .b32 %%cushion_thread; .reg .pred %%cushion_asks;"
+             "mov.u32 %%cushion_thread, 0; mov.pred %%cushion_asks, %d;",
              rank == RANK_ORDERED);
     for (int axis = 0; axis < HIGHEST_RANK; axis++) {
-        ptx_emit(cursor, "mov.u32 %%cushion_index%d, 0; ld.param.u32 %%cushion_index%d, [" LAUNCH "+%zu];",
+        ptx_emit(cursor,
+                 "mov.u32 %%cushion_index%d, 0; ld.param.u32 %%cushion_index%d, [" LAUNCH "+%zu];",
                  axis, HIGHEST_RANK + axis, FIELD(grid[axis]));
         if (axis < rank)
-            ptx_emit(cursor,
-                     "mov.u32 %%cushion_index%d, %%ctaid.%c;"
-                     "ld.param.u32 %%cushion_read, [" LAUNCH "+%zu];"
-                     "setp.ge.or.u32 %%cushion_asks, %%cushion_index%d, %%cushion_read, %%cushion_asks;"
-                     "mov.u32 %%cushion_read, %%tid.%c;"
-                     "or.b32 %%cushion_thread, %%cushion_thread, %%cushion_read;",
-                     axis, "xyz"[axis], FIELD(unasked[axis]), axis, "xyz"[axis]);
+            ptx_emit(
+                cursor,
+                "mov.u32 %%cushion_index%d, %%ctaid.%c;"
+                "ld.param.u32 %%cushion_read, [" LAUNCH "+%zu];"
+                "setp.ge.or.u32 %%cushion_asks, %%cushion_index%d, %%cushion_read, %%cushion_asks;"
+                "mov.u32 %%cushion_read, %%tid.%c;"
+                "or.b32 %%cushion_thread, %%cushion_thread, %%cushion_read;",
+                axis, "xyz"[axis], FIELD(unasked[axis]), axis, "xyz"[axis]);
     }
 }
 
@@ -137,39 +89,39 @@ static void count_block(struct ptx_cursor cursor)
              HANDOFF_STRIPES - 1, FIELD(state.handoff));
 }
 
-static bool add_twin(struct ptx_module *module, struct ptx_function *kernel, uint32_t traits)
+static bool add_twin(struct index_carrier *carrier, struct ptx_function *kernel, uint32_t traits)
 {
+    struct ptx_module *module = carrier->calls.module;
     if ((traits & NEEDS_ITS_PLACE) || strstr(kernel->directives, "cluster") ||
         !make_room_for_parameter(module, kernel))
         return false;
-    const int rank = traits & MAY_WAIT ? RANK_ORDERED : traits & READS_Z ? 3 : traits & READS_Y ? 2 : 1;
+    const int rank = traits & MAY_WAIT  ? RANK_ORDERED
+                     : traits & READS_Z ? 3
+                     : traits & READS_Y ? 2
+                                        : 1;
     struct ptx_function *twin = ptx_copy_kernel(
-        module, kernel,
-        ptx_text(module, "%s" TWIN_SUFFIX "%d", kernel->name, rank),
-        ptx_text(module, ".param .align 8 .b8 " LAUNCH "[%zu]",
-                 sizeof(struct remap_launch)));
+        module, kernel, ptx_text(module, "%s" TWIN_SUFFIX "%d", kernel->name, rank),
+        ptx_text(module, ".param .align 8 .b8 " LAUNCH "[%zu]", sizeof(struct remap_launch)));
     if (!twin)
         return false;
     struct ptx_statement *body = twin->body.first;
-    struct ptx_cursor start = declare_registers(module, twin);
+    struct ptx_cursor start = declare_index(module, twin);
     read_axes(&start, rank);
     ptx_emit(&start, "%s $cushion_body:", remap_prologue);
     if (module->architecture < FIRST_WITH_NANOSLEEP)
         for (struct ptx_statement *at = twin->body.first; at != body; at = at->next)
             if (at->kind == PTX_INSTRUCTION && at->form->opcode == PTX_OP_NANOSLEEP)
                 ptx_remove(at);
-    if (traits & CALLEE_READS_INDEX)
-        fill_slot(&start);
     if (rank != RANK_ORDERED)
         count_block(start);
-    redirect_indices(module, twin, body);
+    carry_index(carrier, body);
     return true;
 }
 
 enum pass_result remap_blocks(struct ptx_module *module, const uint32_t *as_it_came,
                               struct error *error)
 {
-    if (module->address_size != 64 || ptx_find_variable(module, SLOT)) {
+    if (module->address_size != 64 || ptx_find_variable(module, MAILBOX)) {
         error_set(error, "the module has 32-bit addresses, or is remapped already");
         return PASS_NOTHING_TO_DO;
     }
@@ -180,27 +132,20 @@ enum pass_result remap_blocks(struct ptx_module *module, const uint32_t *as_it_c
     }
     struct ptx_cursor top = ptx_at_top(module);
     ptx_require_version(module, OLDEST_USABLE_VERSION);
-    ptx_emit(&top, ".extern .shared .align 16 .b8 cushion_mailbox[]; .shared .u32 " SLOT "[%d];",
-             INDEX_COMPONENTS);
+    ptx_emit(&top, ".extern .shared .align 16 .b8 " MAILBOX "[];");
 
     bool changed = false;
-    const unsigned count = module->function_count;
-    for (struct ptx_function *each = module->functions; each; each = each->next) {
-        if (each->index >= count || !each->is_defined)
+    struct index_carrier carrier;
+    const bool opened = carrier_open(&carrier, module, traits);
+    for (struct ptx_function *each = module->functions; opened && each; each = each->next) {
+        if (each->index >= carrier.function_count || !each->is_defined || !each->is_kernel)
             continue;
-        const uint32_t own = traits[each->index];
-        if (each->is_kernel) {
-            const uint32_t waits = as_it_came[each->index] & MAY_WAIT;
-            changed |= add_twin(module, each, (own & ~(uint32_t)MAY_WAIT) | waits);
-            if (own & CALLEE_READS_INDEX)
-                fill_slot_with_real_index(module, each);
-        } else if (own & READS_INDEX) {
-            declare_registers(module, each);
-            redirect_indices(module, each, each->body.first);
-        }
+        const uint32_t waits = as_it_came[each->index] & MAY_WAIT;
+        changed |= add_twin(&carrier, each, (traits[each->index] & ~(uint32_t)MAY_WAIT) | waits);
     }
+    const bool carried = carrier_close(&carrier, error);
     free(traits);
-    if (!ptx_edits_succeeded(module, error))
+    if (!carried)
         return PASS_FAILED;
     if (!changed)
         error_set(error, "the module has no kernel that can be remapped");

@@ -1,7 +1,8 @@
 /* What a remappable kernel shares with the host. docs/strategies.md explains the schemes.
  *
- * The remapping pass gives each kernel a twin, which takes a `struct remap_launch` after the kernel's
- * own parameters. The twin's grid is the program's, lengthened along one axis by extra blocks. */
+ * The remapping pass gives each kernel a twin, which takes a `struct remap_launch` after the
+ * kernel's own parameters. The twin's grid is the program's, lengthened along one axis by extra
+ * blocks. */
 #pragma once
 
 #include <stdint.h>
@@ -59,7 +60,7 @@ struct remap_launch {
         struct handoff_state *handoff;
         struct round_state *round;
     } state;
-    unsigned long long *done;    /* a bit for each logical block */
+    unsigned long long *done; /* a bit for each logical block */
     uint64_t masters; /* the length of the block list; extra block e is a replica of e % masters */
     uint64_t hold_ns; /* how long a bad SM sleeps, or waits without progress */
     uint32_t poll_ns;

@@ -141,6 +141,21 @@ static enum pass_result recall_or_run(const struct image_ptx *source, struct byt
     return result;
 }
 
+/* Code under `#if __CUDA_ARCH__` can be missing from older PTX, and would silently not run. */
+static bool is_what_would_run(const struct image_ptx *source, const void *image, size_t size,
+                              const unsigned *others, struct error *error)
+{
+    bool same = !source->is_superseded;
+    for (; same && others && *others; others++) {
+        struct image_ptx other;
+        same = image_extract_ptx(image, size, *others, &other, error) == IMAGE_HAS_PTX &&
+               !other.is_superseded && strcmp(other.text, source->text) == 0;
+        free(other.text);
+    }
+    return same ||
+           error_set(error, "its PTX is not for the same target as the code that would run");
+}
+
 enum pass_result rewrite_module(const void *image, size_t size,
                                 const struct rewrite_options *options, struct image_ptx *rewritten,
                                 struct error *error)
@@ -150,7 +165,10 @@ enum pass_result rewrite_module(const void *image, size_t size,
     const enum image_status status =
         image_extract_ptx(image, size, options->architecture, &source, error);
     enum pass_result result = status == IMAGE_NO_PTX ? PASS_NOTHING_TO_DO : PASS_FAILED;
-    if (status == IMAGE_HAS_PTX) {
+    if (status == IMAGE_HAS_PTX && options->remaps && !options->injection.faults &&
+        !is_what_would_run(&source, image, size, options->other_architectures, error)) {
+        result = PASS_NOTHING_TO_DO;
+    } else if (status == IMAGE_HAS_PTX) {
         size_t key_size = 0;
         char *key = make_key(&source, options, &key_size);
         if (key)
@@ -159,8 +177,8 @@ enum pass_result rewrite_module(const void *image, size_t size,
         else
             error_set(error, "out of memory for the PTX");
         free(key);
-        free(source.text);
     }
+    free(source.text);
     if (result == PASS_NOTHING_TO_DO) {
         const struct error reason = *error;
         error_set(error, "nothing to instrument, because %s", reason.message);

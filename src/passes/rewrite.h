@@ -6,8 +6,9 @@
 #include "ptx/fatbin.h"
 
 struct rewrite_options {
-    unsigned architecture; /* of the GPU: 90 for sm_90 */
-    struct injection injection; /* `faults` is NULL for none */
+    unsigned architecture;               /* of the GPU: 90 for sm_90 */
+    const unsigned *other_architectures; /* of GPUs that may run it too; ends with 0, or is NULL */
+    struct injection injection;          /* `faults` is NULL for none */
     bool remaps;
     /* Each kernel listed is held to its occupancy. On a real card, list them all. */
     const struct kernel_registers *kernels;

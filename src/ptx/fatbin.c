@@ -45,6 +45,7 @@ struct entry {
 enum {
     WRAPPER_OF_DEVICE_LINK = 2,
     KIND_PTX = 1,
+    KIND_CUBIN = 2,
     FLAG_LZ4 = 0x2000,
     FLAG_ZSTD = 0x8000,
     FLAG_ONE_ARCHITECTURE = 0x100000, /* sm_90a */
@@ -72,13 +73,13 @@ static enum image_status no_ptx(struct error *error, const char *cause, unsigned
 }
 
 /* Higher is better; 0 when the GPU cannot run the entry. */
-static uint64_t suitability(const struct entry *entry, unsigned architecture)
+static uint64_t suitability(const struct entry *entry, unsigned kind, unsigned architecture)
 {
     const bool exact = entry->flags & FLAG_ONE_ARCHITECTURE;
     const bool family = entry->flags & FLAG_ONE_FAMILY;
-    if (entry->kind != KIND_PTX || entry->architecture > architecture ||
+    if (entry->kind != kind || entry->architecture > architecture ||
         (exact && entry->architecture != architecture) ||
-        (family && entry->architecture / 10 != architecture / 10))
+        ((family || kind == KIND_CUBIN) && entry->architecture / 10 != architecture / 10))
         return 0;
     return (uint64_t)entry->architecture * 4 + (exact ? 3 : 1 + family);
 }
@@ -120,7 +121,7 @@ static enum image_status unpack(const struct entry *entry, const char *payload,
         return invalid(error, "the fatbin's compressed PTX is damaged");
     }
     text[size] = '\0';
-    *ptx = (struct image_ptx){text, strlen(text)};
+    *ptx = (struct image_ptx){.text = text, .size = strlen(text)};
     return IMAGE_HAS_PTX;
 }
 
@@ -130,6 +131,7 @@ static enum image_status read_entries(const char *at, uint64_t left, unsigned ar
     struct entry best = {0};
     const char *payload = NULL;
     bool has_ptx = false;
+    uint64_t best_cubin = 0;
     while (left > 0) {
         struct entry entry = {0};
         memcpy(&entry, at, left < sizeof entry ? left : sizeof entry);
@@ -137,15 +139,21 @@ static enum image_status read_entries(const char *at, uint64_t left, unsigned ar
             entry.padded_size > left - entry.header_size)
             return invalid(error, "an entry of the fatbin is cut short or damaged");
         has_ptx |= entry.kind == KIND_PTX;
-        if (suitability(&entry, architecture) > suitability(&best, architecture)) {
+        const uint64_t as_cubin = suitability(&entry, KIND_CUBIN, architecture);
+        best_cubin = as_cubin > best_cubin ? as_cubin : best_cubin;
+        if (suitability(&entry, KIND_PTX, architecture) >
+            suitability(&best, KIND_PTX, architecture)) {
             best = entry;
             payload = at + entry.header_size;
         }
         at += entry.header_size + entry.padded_size;
         left -= entry.header_size + entry.padded_size;
     }
-    if (payload)
-        return unpack(&best, payload, ptx, error);
+    if (payload) {
+        const enum image_status status = unpack(&best, payload, ptx, error);
+        ptx->is_superseded = best_cubin > suitability(&best, KIND_PTX, architecture);
+        return status;
+    }
     return no_ptx(error,
                   has_ptx ? "the module has PTX only for other GPUs" : "the module has no PTX",
                   architecture);

@@ -19,6 +19,7 @@ enum image_status {
 struct image_ptx {
     char *text; /* malloc'ed, with a NUL after it */
     size_t size;
+    bool is_superseded; /* by machine code for a newer target, whose source may differ */
 };
 
 /* Unpacks the newest PTX that a GPU of `architecture` (90 for sm_90) can run. PTX text is copied

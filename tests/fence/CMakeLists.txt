@@ -14,7 +14,7 @@ cushion_cuda_program(fence_cases_nested SOURCES programs/runtime.cu programs/nes
 set_target_properties(fence_cases_nested PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 
 add_executable(driver_cases programs/driver.c)
-cushion_embed_kernels(driver_cases witness_image programs/driver_kernel.cu)
+cushion_embed_kernels(driver_cases witness_image programs/driver_kernel.cu PTX 90 MACHINE_CODE 90)
 target_compile_options(driver_cases PRIVATE $<$<COMPILE_LANGUAGE:C>:-Wno-deprecated-declarations>)
 target_link_libraries(driver_cases PRIVATE witness driver virtual_cuda)
 add_executable(starter programs/starter.c)

@@ -5,10 +5,12 @@
 #include "passes/block_traits.h"
 #include "passes/remap.h"
 #include "passes/remap_launch.h"
+#include "passes/rewrite.h"
 #include "ptx/support.h"
 
 #define LOOP(body) "again: " body " setp.eq.u32 %p0, %r0, 0; @%p0 bra again;"
-#define POLLER ".func poll(.param .b64 at) { .reg .b64 %a; .reg .b32 %v; ld.volatile.u32 %v, [%a]; ret; }"
+#define POLLER                                                                                     \
+    ".func poll(.param .b64 at) { .reg .b64 %a; .reg .b32 %v; ld.volatile.u32 %v, [%a]; ret; }"
 
 static uint32_t traits_of(const char *top, const char *body)
 {
@@ -67,7 +69,8 @@ static enum pass_result remap(struct ptx_module *module)
 static void a_kernel_that_would_see_through_it_gets_no_twin(void **state)
 {
     (void)state;
-    static const char *const bodies[] = {"mov.u32 %r0, %clusterid.x;", "mov.u32 %r0, %nclusterid.y;",
+    static const char *const bodies[] = {"mov.u32 %r0, %clusterid.x;",
+                                         "mov.u32 %r0, %nclusterid.y;",
                                          "mov.v4.u32 {%r0, %r1, %r2, %r3}, %ctaid;"};
     for (size_t i = 0; i < COUNT_OF(bodies); i++) {
         struct ptx_module *module = parse_kernel("", bodies[i]);
@@ -119,6 +122,44 @@ static void old_ptx_can_be_remapped(void **state)
     ptx_free(module);
 }
 
+/* The virtual GPU does not hold static shared memory to ptxas's limit. */
+static void a_callee_needs_no_shared_memory(void **state)
+{
+    (void)state;
+    assert_remapped_text_compiles(parse(".version 8.0\n.target sm_90\n.address_size 64\n"
+                                        ".shared .b32 all[12288];"
+                                        ".func inner { .reg .b32 %r; mov.u32 %r, %ctaid.x; "
+                                        "st.volatile.shared.u32 [all], %r; ret; }"
+                                        ".func outer() { call inner; ret; }"
+                                        ".visible .entry full() { call.uni outer, (); ret; }"),
+                                  "");
+}
+
+static enum pass_result remap_image(const char *sample, unsigned architecture, unsigned other)
+{
+    const struct rewrite_options options = {.architecture = architecture,
+                                            .other_architectures = (unsigned[]){other, 0},
+                                            .remaps = true};
+    struct image_ptx rewritten;
+    struct error error;
+    char *image = read_under("BUILD", sample, NULL);
+    const enum pass_result result =
+        rewrite_module(image, IMAGE_SIZE_UNKNOWN, &options, &rewritten, &error);
+    free(rewritten.text);
+    free(image);
+    return result;
+}
+
+static void only_the_code_that_would_run_is_remapped(void **state)
+{
+    (void)state;
+    assert_int_equal(remap_image("ptx/older_ptx.fatbin", 90, 0), PASS_NOTHING_TO_DO);
+    assert_int_equal(remap_image("ptx/older_ptx.fatbin", 86, 100), PASS_CHANGED);
+    assert_int_equal(remap_image("ptx/older_ptx.fatbin", 86, 90), PASS_NOTHING_TO_DO);
+    assert_int_equal(remap_image("ptx/hopper_only.fatbin", 90, 0), PASS_CHANGED);
+    assert_int_equal(remap_image("ptx/many.fatbin", 90, 80), PASS_NOTHING_TO_DO);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +168,8 @@ int main(void)
         SCRATCH_TEST(a_kernel_that_would_see_through_it_gets_no_twin),
         SCRATCH_TEST(the_output_of_every_compiler_can_be_remapped),
         SCRATCH_TEST(old_ptx_can_be_remapped),
+        SCRATCH_TEST(a_callee_needs_no_shared_memory),
+        SCRATCH_TEST(only_the_code_that_would_run_is_remapped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -157,7 +157,7 @@ bool link_units_join(const struct link_units *units, struct image_ptx *linked, s
     *linked = (struct image_ptx){0};
     error_set(error, "no memory to link"); /* unless something says more */
     if (units->count == 1) {               /* as it is, so that it keeps its line numbers */
-        *linked = (struct image_ptx){strdup(units->at->text), units->at->size};
+        *linked = (struct image_ptx){.text = strdup(units->at->text), .size = units->at->size};
         return linked->text;
     }
     struct linker linker = {
