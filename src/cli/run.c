@@ -12,6 +12,7 @@
 #include "faultmap/map.h"
 #include "inventory/inventory.h"
 #include "launch/launch.h"
+#include "passes/fault_spec.h"
 #include "report/report.h"
 
 /* The program may change its folder, its user and its HOME, and must still find the same maps. */
@@ -84,15 +85,41 @@ static bool open_report(struct output *report, struct error *error)
            error_wrap(error, "--report");
 }
 
+/* A fault that applied to nothing would pass for one that the program survived. */
+static bool check_injection(const struct ledger_totals *totals)
+{
+    const char *text = option_get(OPTION_INJECT);
+    struct fault_list list;
+    struct error ignored;
+    if (!text || !faults_parse(&list, text, &ignored))
+        return true;
+    if (totals->instrumented == 0) {
+        log_message("--inject: the program ran nothing that these faults apply to%s%s",
+                    totals->passed_over.message[0] ? ": " : "", totals->passed_over.message);
+        return false;
+    }
+    bool all_applied = true;
+    for (unsigned i = 0; i < list.count; i++) {
+        const struct fault *fault = &list.faults[i];
+        if (totals->applied >> i & 1)
+            continue;
+        log_message("--inject: the program ran nothing that fault %u (unit=%s%s%s) applies to",
+                    i + 1, fault_unit_names[fault->unit], fault->kernel[0] ? ",kernel=" : "",
+                    fault->kernel);
+        all_applied = false;
+    }
+    return all_applied;
+}
+
 static int settle(struct run_facts *facts, const struct ledger *ledger, const struct output *report)
 {
     const struct ledger_totals totals = ledger_add_up(ledger);
     const uint64_t refused = totals.refused;
-    const bool missed = option_get(OPTION_INJECT) && totals.instrumented == 0 && refused == 0;
+    if (totals.instrumented > 0 && totals.unreached > 0)
+        log_message("--inject: %" PRIu64 " of the program's modules got no faults: %s",
+                    totals.unreached, totals.why_unreached.message);
+    const bool missed = refused == 0 && !check_injection(&totals);
     facts->exit_status = refused > 0 || missed ? LAUNCH_REFUSED : facts->program_status;
-    if (missed)
-        log_message("--inject: the program ran nothing that these faults apply to%s%s",
-                    totals.passed_over.message[0] ? ": " : "", totals.passed_over.message);
     if (refused > 0)
         log_message("%" PRIu64 " of the program's calls %s refused, so its results are incomplete",
                     refused, refused == 1 ? "was" : "were");
@@ -148,9 +175,17 @@ static int run_main(char **operands)
 }
 
 static const enum option_id options[] = {
-    OPTION_BAD_SM,  OPTION_FENCE, OPTION_HOLD_LIMIT, OPTION_SLEEP_TIME,       OPTION_GPU,
-    OPTION_INJECT,  OPTION_REPORT,       OPTION_STATE_DIR,
-    OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
+    OPTION_BAD_SM,
+    OPTION_FENCE,
+    OPTION_HOLD_LIMIT,
+    OPTION_SLEEP_TIME,
+    OPTION_GPU,
+    OPTION_INJECT,
+    OPTION_REPORT,
+    OPTION_STATE_DIR,
+    OPTION_VIRTUAL,
+    OPTION_VIRTUAL_GPUS,
+    OPTION_VIRTUAL_SCHEDULER,
 };
 
 const struct command run_command = {

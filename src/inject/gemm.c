@@ -87,6 +87,7 @@ static bool damage(const struct injector *injector, const char *name,
         argument.state = state;
         argument.index = i;
         ledger_own_entry()->instrumented++;
+        ledger_own_entry()->applied |= 1U << i;
         if (!driver_check(launch((CUfunction)kernel, (unsigned)(tiles < INT_MAX ? tiles : INT_MAX),
                                  1, 1, GEMM_FAULT_TILE, 1, 1, 0, stream, (void *[]){&argument},
                                  NULL),

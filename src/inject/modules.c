@@ -20,9 +20,10 @@ static CUresult with_site(bool (*arm)(struct injection_site *, void *, struct er
     CUcontext context = NULL;
     struct driver_visit visit;
     struct error error;
-    if (cuda.cuCtxGetCurrent(&context) != CUDA_SUCCESS || !context ||
-        !driver_enter(&visit, context, &error))
+    if (cuda.cuCtxGetCurrent(&context) != CUDA_SUCCESS || !context)
         return CUDA_SUCCESS;
+    if (!driver_enter(&visit, context, &error))
+        return injector_refuse(&error);
     injector_lock();
     struct injection_site *site = injector_site(&error);
     const bool armed = site && (!site->state || arm(site, argument, &error));

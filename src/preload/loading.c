@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "fence/remapping.h"
 #include "inject/modules.h"
+#include "inject/unreached.h"
 #include "passes/rewrite.h"
 
 enum {
@@ -19,22 +20,41 @@ struct job {
     const void *image;
     size_t size;
     CUdevice device;
+    unsigned other_architectures[GPU_LIMIT + 1];
     struct rewrite_options options;
     struct rewritten *rewritten;
 };
 
-static bool find_architecture(CUdevice *device, unsigned *architecture, struct error *error)
+static bool find_architecture(CUdevice device, unsigned *architecture, struct error *error)
 {
     int major;
     int minor;
-    if (cuda.cuCtxGetDevice(device) != CUDA_SUCCESS)
-        *device = 0;
     if (!DRIVER_CALL(error, cuDeviceGetAttribute, &major,
-                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, *device) ||
+                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
         !DRIVER_CALL(error, cuDeviceGetAttribute, &minor,
-                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, *device))
+                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
         return false;
     *architecture = (unsigned)(10 * major + minor);
+    return true;
+}
+
+/* One library serves every GPU, and they may differ. */
+static bool find_architectures(struct job *job, struct error *error)
+{
+    int count;
+    if (cuda.cuCtxGetDevice(&job->device) != CUDA_SUCCESS)
+        job->device = 0;
+    if (!find_architecture(job->device, &job->options.architecture, error) ||
+        !DRIVER_CALL(error, cuDeviceGetCount, &count))
+        return false;
+    job->options.other_architectures = job->other_architectures;
+    unsigned *next = job->other_architectures;
+    for (CUdevice device = 0; device < count && device < GPU_LIMIT; device++) {
+        if (!find_architecture(device, next, error))
+            return false;
+        next += *next != job->options.architecture;
+    }
+    *next = 0;
     return true;
 }
 
@@ -71,7 +91,8 @@ static bool rewrite_within_registers(struct job *job, struct error *error)
 {
     CUlibrary *original = &job->rewritten->original;
     unsigned *count = &job->options.kernel_count;
-    if (!DRIVER_CALL(error, cuLibraryLoadData, original, job->image, NULL, NULL, 0, NULL, NULL, 0) ||
+    if (!DRIVER_CALL(error, cuLibraryLoadData, original, job->image, NULL, NULL, 0, NULL, NULL,
+                     0) ||
         !DRIVER_CALL(error, cuLibraryGetKernelCount, count, *original))
         return false;
     struct kernel_registers *list = calloc(*count + 1, sizeof *list);
@@ -82,12 +103,23 @@ static bool rewrite_within_registers(struct job *job, struct error *error)
     return done;
 }
 
+static void pass_over(const struct job *job, const struct error *reason)
+{
+    ledger_own_entry()->passed_over = *reason;
+    struct image_ptx ptx;
+    struct error lack;
+    if (image_extract_ptx(job->image, job->size, job->options.architecture, &ptx, &lack) ==
+        IMAGE_NO_PTX)
+        inject_note_unreached(job->image, &lack);
+    free(ptx.text);
+}
+
 /* False if the faults could not be injected. What cannot be remapped is left to the partition. */
 static bool run_passes(struct job *job, const struct injector *injector, bool remaps,
                        struct error *error)
 {
     struct rewritten *rewritten = job->rewritten;
-    if (!find_architecture(&job->device, &job->options.architecture, error))
+    if (!find_architectures(job, error))
         return !injector;
     if (injector) {
         job->options.injection =
@@ -96,8 +128,10 @@ static bool run_passes(struct job *job, const struct injector *injector, bool re
         if (result == PASS_FAILED)
             return false;
         rewritten->has_faults = result == PASS_CHANGED;
-        if (!rewritten->has_faults) {
-            ledger_own_entry()->passed_over = *error;
+        if (rewritten->has_faults) {
+            ledger_own_entry()->applied |= inject_faults_in(rewritten->text);
+        } else {
+            pass_over(job, error);
             job->options.injection = (struct injection){0};
         }
     }

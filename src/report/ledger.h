@@ -30,7 +30,7 @@ struct ledger_gpu {
     atomic_uint_fast64_t proofs;        /* times the fence was proven */
     atomic_uint_fast64_t fence_changes; /* times the bad SMs changed in mid-run */
     atomic_uint_fast64_t fenced[WORK_KIND_COUNT]; /* calls sent through the fence */
-    atomic_uint_fast64_t waits; /* those that first had to wait for the program's stream */
+    atomic_uint_fast64_t waits;        /* those that first had to wait for the program's stream */
     atomic_uint_fast64_t remapped;     /* those that ran as a remapped kernel, or a graph of some */
     atomic_uint_fast64_t in_order;     /* launches whose blocks got their indices from a counter */
     atomic_uint_fast64_t faulty_grids; /* launched again for blocks that had landed on bad SMs */
@@ -47,7 +47,10 @@ struct ledger_entry {
 
     atomic_uint_fast64_t instrumented; /* modules and products that were given faults */
     struct error passed_over;          /* why the last of the others was not */
-    uint64_t injected_earlier;         /* in contexts whose mirror has been used again */
+    atomic_uint applied;               /* a bit for each fault that any of them was given */
+    atomic_uint_fast64_t unreached;    /* the program's own modules that have no PTX */
+    struct error why_unreached;
+    uint64_t injected_earlier; /* in contexts whose mirror has been used again */
     struct {
         _Alignas(4096) struct injection_mirror counts; /* pages are what the driver maps */
     } mirrors[LEDGER_MIRRORS];

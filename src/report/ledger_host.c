@@ -89,6 +89,8 @@ static void make_safe(struct ledger_entry *entry)
     }
     for (int i = 0; i < LEDGER_REFUSALS_KEPT; i++)
         END_STRING(entry->refusals[i].message);
+    END_STRING(entry->passed_over.message);
+    END_STRING(entry->why_unreached.message);
 }
 
 bool ledger_next(const struct ledger *ledger, uint64_t *cursor, struct ledger_entry *entry)
@@ -113,9 +115,12 @@ struct ledger_totals ledger_add_up(const struct ledger *ledger)
     for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &entry);) {
         totals.refused += entry.refused;
         totals.instrumented += entry.instrumented;
+        totals.applied |= entry.applied;
+        totals.unreached += entry.unreached;
         if (entry.passed_over.message[0])
-            error_set(&totals.passed_over, "%.*s", (int)sizeof entry.passed_over.message - 1,
-                      entry.passed_over.message);
+            totals.passed_over = entry.passed_over;
+        if (entry.unreached)
+            totals.why_unreached = entry.why_unreached;
     }
     return totals;
 }

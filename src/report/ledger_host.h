@@ -27,6 +27,9 @@ struct ledger_totals {
     uint64_t refused;
     uint64_t instrumented;
     struct error passed_over;
+    unsigned applied;
+    uint64_t unreached;
+    struct error why_unreached;
 };
 struct ledger_totals ledger_add_up(const struct ledger *ledger);
 

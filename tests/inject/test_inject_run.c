@@ -1,6 +1,7 @@
 /* `cushion run --inject`, from the option to the count in the report. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/gpu.h"
 
@@ -185,6 +186,38 @@ static void nothing_to_instrument_is_an_error(void **state)
     assert_contains(run_with(125, ON_SM_7, "inject_kernels_linked").err, "without -rdc");
 }
 
+static void each_fault_must_apply_to_something(void **state)
+{
+    (void)state;
+    for (int cached = 0; cached < 2; cached++) {
+        assert_contains(
+            run_with(125, ON_SM_7 " --inject unit=fp32,kernel=scael", "inject_kernels").err,
+            "fault 2 (unit=fp32,kernel=scael)");
+        run_with(0, ON_SM_7 " --inject unit=fp32,kernel=scale", "inject_kernels");
+    }
+    assert_contains(run_with(125, "--inject unit=gemm " ON_SM_7, "inject_kernels").err, "fault 1 ");
+}
+
+static void a_module_without_ptx_gets_a_warning(void **state)
+{
+    (void)state;
+    const int status = on_real_gpu ? 0 : 125; /* the virtual GPU cannot load it */
+    assert_contains(run_with(status, ON_SM_7, "inject_mishaps $BUILD/ptx/machine_code.fatbin").err,
+                    "1 of the program's modules got no faults: the module has no PTX");
+    run_expecting(0, "cp $(command -v inject_mishaps) libcufft.so.12");
+    assert_null(
+        strstr(run_with(status, ON_SM_7, "./libcufft.so.12 $BUILD/ptx/machine_code.fatbin").err,
+               "got no faults"));
+}
+
+static void no_launch_goes_unarmed(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    assert_contains(run_with(125, ON_SM_7, "inject_mishaps").err,
+                    "cannot inject: cuCtxPushCurrent");
+}
+
 static void bad_faults_stop_the_run(void **state)
 {
     (void)state;
@@ -223,6 +256,9 @@ int main(int argc, char **argv)
         SCRATCH_TEST(products_are_damaged_only_where_they_ran),
         SCRATCH_TEST(products_obey_the_triggers),
         SCRATCH_TEST(nothing_to_instrument_is_an_error),
+        SCRATCH_TEST(each_fault_must_apply_to_something),
+        SCRATCH_TEST(a_module_without_ptx_gets_a_warning),
+        SCRATCH_TEST(no_launch_goes_unarmed),
         SCRATCH_TEST(bad_faults_stop_the_run),
         SCRATCH_TEST(an_address_fault_is_a_cuda_error),
     };
