@@ -29,4 +29,10 @@ static inline bool fence_mode_remaps(enum fence_mode mode)
     return mode >= FENCE_SLEEP && mode <= FENCE_HANDOFF;
 }
 
+/* Whether the host sees each launch through. */
+static inline bool fence_mode_has_rounds(enum fence_mode mode)
+{
+    return mode >= FENCE_SLEEP && mode <= FENCE_SMART_WAIT;
+}
+
 const char *fence_mode_name(enum fence_mode mode);

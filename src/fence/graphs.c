@@ -1,11 +1,18 @@
 #include "fence/graphs.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "fence/fence.h"
 #include "fence/remapped_nodes.h"
 #include "fence/remapping.h"
+
+#define NO_GENERATION ULONG_MAX
+
+enum {
+    PLACING_ATTEMPTS = 4
+};
 
 struct graph {
     CUgraphExec handle;  /* the program's */
@@ -325,24 +332,43 @@ static CUresult check_launch(const struct graph *graph, CUgraphExec handle)
     return CUDA_SUCCESS;
 }
 
+/* The map may change at any moment, even while the graph is being placed. */
+static CUresult open_and_prove(struct graph *graph)
+{
+    for (int attempt = 1;; attempt++) {
+        const CUresult result = open_graph(graph, true);
+        struct error error;
+        if (result != CUDA_SUCCESS || placement_prove(&graph->placement, &error))
+            return result;
+        if (attempt == PLACING_ATTEMPTS || !placement_is_behind(&graph->placement))
+            return graph_end(card_refuse(graph->placement.sites[0].card, "a graph", &error), graph);
+        graph->generation = NO_GENERATION;
+        pthread_mutex_unlock(&graph->lock);
+    }
+}
+
+static void count_launch(const struct placement *placement)
+{
+    for (size_t i = 0; i < placement->count; i++) {
+        const struct site *site = &placement->sites[i];
+        if (i == 0 && site->card->fenced)
+            site->card->record->fenced[WORK_GRAPH]++;
+        if (site->is_remapped)
+            site->card->record->remapped++;
+    }
+}
+
 CUresult graph_launch_begin(struct graph **opened, CUgraphExec *exec, CUstream stream)
 {
     struct graph *graph = *opened = find(*exec);
     CUresult result = check_launch(graph, *exec);
-    if (result != CUDA_SUCCESS || !graph || (result = open_graph(graph, true)) != CUDA_SUCCESS)
+    if (result != CUDA_SUCCESS || !graph || (result = open_and_prove(graph)) != CUDA_SUCCESS)
         return result;
     *exec = graph->current;
-    struct error error;
-    struct card *card = graph->placement.count > 0 ? graph->placement.sites[0].card : NULL;
-    result = placement_prove(&graph->placement, &error) ? order_after_last_launch(graph, stream)
-                                                        : card_refuse(card, "a graph", &error);
+    result = order_after_last_launch(graph, stream);
     if (result != CUDA_SUCCESS)
         return graph_end(result, graph);
-    if (card && card->fenced)
-        atomic_fetch_add_explicit(&card->record->fenced[WORK_GRAPH], 1, memory_order_relaxed);
-    for (size_t i = 0; i < graph->placement.count; i++)
-        if (graph->placement.sites[i].is_remapped)
-            graph->placement.sites[i].card->record->remapped++;
+    count_launch(&graph->placement);
     return CUDA_SUCCESS;
 }
 

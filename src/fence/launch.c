@@ -57,7 +57,8 @@ static CUresult submit(enum launch_call api, const struct kernel_call *call, CUs
     case LAUNCH_PLAIN:
         return cuda.cuLaunchKernel(call->function, config.gridDimX, config.gridDimY,
                                    config.gridDimZ, config.blockDimX, config.blockDimY,
-                                   config.blockDimZ, config.sharedMemBytes, stream, call->arguments, call->extra);
+                                   config.blockDimZ, config.sharedMemBytes, stream, call->arguments,
+                                   call->extra);
     case LAUNCH_COOPERATIVE:
         return cuda.cuLaunchCooperativeKernel(
             call->function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,

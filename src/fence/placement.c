@@ -59,23 +59,23 @@ static bool place(struct placement *placement, CUcontext context, const struct k
 static void read_kernel_node(struct kernel_node *read, CUgraphNode node, CUcontext context,
                              const CUDA_KERNEL_NODE_PARAMS_v3 *kernel)
 {
-    *read = (struct kernel_node){
-        .context = context,
-        .call = {kernel->func ? kernel->func : (CUfunction)kernel->kern, &read->config,
-                 kernel->kernelParams, kernel->extra},
-        .config = {.gridDimX = kernel->gridDimX,
-                   .gridDimY = kernel->gridDimY,
-                   .gridDimZ = kernel->gridDimZ,
-                   .blockDimX = kernel->blockDimX,
-                   .blockDimY = kernel->blockDimY,
-                   .blockDimZ = kernel->blockDimZ,
-                   .sharedMemBytes = kernel->sharedMemBytes,
-                   .attrs = read->attributes,
-                   .numAttrs = COUNT_OF(read->attributes)},
-        .attributes = {{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE},
-                       {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}}};
+    *read = (struct kernel_node){.context = context,
+                                 .call = {kernel->func ? kernel->func : (CUfunction)kernel->kern,
+                                          &read->config, kernel->kernelParams, kernel->extra},
+                                 .config = {.gridDimX = kernel->gridDimX,
+                                            .gridDimY = kernel->gridDimY,
+                                            .gridDimZ = kernel->gridDimZ,
+                                            .blockDimX = kernel->blockDimX,
+                                            .blockDimY = kernel->blockDimY,
+                                            .blockDimZ = kernel->blockDimZ,
+                                            .sharedMemBytes = kernel->sharedMemBytes,
+                                            .attrs = read->attributes,
+                                            .numAttrs = COUNT_OF(read->attributes)},
+                                 .attributes = {{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE},
+                                                {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}}};
     for (size_t i = 0; i < COUNT_OF(read->attributes); i++)
-        cuda.cuGraphKernelNodeGetAttribute(node, read->attributes[i].id, &read->attributes[i].value);
+        cuda.cuGraphKernelNodeGetAttribute(node, read->attributes[i].id,
+                                           &read->attributes[i].value);
 }
 
 static bool place_kernel(struct placement *placement, const struct kernel_node *kernel,
@@ -84,7 +84,8 @@ static bool place_kernel(struct placement *placement, const struct kernel_node *
     const bool is_cooperative = kernel->attributes[0].value.cooperative;
     return place(placement, kernel->context, &kernel->call, partition, error) &&
            (!*partition || !is_cooperative ||
-            launch_fits_at_once(card_of_context(kernel->context), *partition, &kernel->call, error));
+            launch_fits_at_once(card_of_context(kernel->context), *partition, &kernel->call,
+                                error));
 }
 
 static struct transfer transfer_of_node(const CUgraphNodeParams *params)
@@ -202,7 +203,8 @@ static bool move_conditional_node(struct placement *placement, CUgraphNode node,
     return true;
 }
 
-static bool move_node(struct placement *placement, CUgraph graph, CUgraphNode node, struct error *error)
+static bool move_node(struct placement *placement, CUgraph graph, CUgraphNode node,
+                      struct error *error)
 {
     CUgraphNodeType type;
     CUgraph child;
@@ -295,8 +297,21 @@ static bool prove_site(const struct site *site, struct error *error)
         return error_set(error, "its context has been destroyed");
     if (site->partition)
         return card_prove(card, site->partition, error);
+    if (site->is_remapped && !remapping_is_allowed(card))
+        return error_set(error, "the fault map now casts doubt on the units that Handoff uses");
     return !card->fenced || (site->is_remapped && site->bad_count == card->bad_count) ||
            error_set(error, "SM %s has been marked bad since", smset_format(&card->bad).text);
+}
+
+bool placement_is_behind(const struct placement *placement)
+{
+    for (size_t i = 0; i < placement->count; i++) {
+        const struct site *site = &placement->sites[i];
+        if (site->bad_count != site->card->bad_count ||
+            (site->is_remapped && !remapping_is_allowed(site->card)))
+            return true;
+    }
+    return false;
 }
 
 bool placement_prove(const struct placement *placement, struct error *error)

@@ -8,9 +8,10 @@ struct site {
     struct card *card;
     struct partition *partition; /* NULL for the whole GPU */
     unsigned incarnation;
-    bool is_remapped;     /* so the whole GPU will do, while `bad_count` holds */
+    bool is_remapped; /* so the whole GPU will do, while `bad_count` holds */
     unsigned bad_count;
-    struct lease *leases; /* for the states of remapped nodes; `used` bytes of the first are taken */
+    struct lease
+        *leases; /* for the states of remapped nodes; `used` bytes of the first are taken */
     size_t used;
 };
 
@@ -18,7 +19,8 @@ struct site {
 struct placement {
     struct site *sites;
     size_t count;
-    bool remaps; /* the graph is Cushion's own copy, so its nodes may be changed beyond recognition */
+    bool remaps; /* the graph is Cushion's own copy, so its nodes may be changed beyond recognition
+                  */
 };
 
 /* A kernel node's parameters, as a launch. It points into itself. */
@@ -43,6 +45,9 @@ bool placement_update_node(struct placement *placement, CUgraphExec exec, CUgrap
 
 /* Proves that no site reaches a bad SM. */
 bool placement_prove(const struct placement *placement, struct error *error);
+
+/* Whether the fault map has changed since, so that placing the graph again may help. */
+bool placement_is_behind(const struct placement *placement);
 
 /* After each launch. */
 void placement_note_launch(const struct placement *placement, CUstream stream);

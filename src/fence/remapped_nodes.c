@@ -39,11 +39,10 @@ static bool put_node(CUgraph graph, CUgraphNode *node, struct card *card, struct
 {
     void *arguments[remapped->twin->parameter_count + 1];
     const CUlaunchConfig *shape = &remapped->config;
-    const CUDA_KERNEL_NODE_PARAMS kernel = {remapped->twin->function, shape->gridDimX,
-                                            shape->gridDimY,          shape->gridDimZ,
-                                            shape->blockDimX,         shape->blockDimY,
-                                            shape->blockDimZ,         shape->sharedMemBytes,
-                                            .kernelParams = arguments};
+    const CUDA_KERNEL_NODE_PARAMS kernel = {
+        remapped->twin->function, shape->gridDimX,       shape->gridDimY,
+        shape->gridDimZ,          shape->blockDimX,      shape->blockDimY,
+        shape->blockDimZ,         shape->sharedMemBytes, .kernelParams = arguments};
     struct driver_visit visit;
     if (!twin_arguments(remapped->twin, remapped->call, &remapped->launch, arguments))
         return error_set(why_not, "its arguments cannot be read");
@@ -63,11 +62,10 @@ static bool remap(struct placement *placement, CUgraph graph, CUgraphNode *node,
     struct remapped remapped;
     if (!call->function || !remapping_prepare(card, call, &remapped, why_not))
         return false;
-    const bool done =
-        (!remapped_needs_host(&remapped) ||
-         error_set(why_not, "in a graph the host cannot launch a faulty grid")) &&
-        find_state(placement, card, &remapped, why_not) &&
-        put_node(graph, node, card, &remapped, why_not);
+    const bool done = (!remapped_needs_host(&remapped) ||
+                       error_set(why_not, "in a graph the host cannot launch a faulty grid")) &&
+                      find_state(placement, card, &remapped, why_not) &&
+                      put_node(graph, node, card, &remapped, why_not);
     twin_release(remapped.twin);
     return done;
 }
@@ -93,8 +91,9 @@ static bool copy_edges(CUgraph graph, CUgraphNode old, CUgraphNode new, bool inc
     size_t count = 0;
     list(old, NULL, &count);
     CUgraphNode *others = (CUgraphNode *)calloc(count + 1, sizeof(CUgraphNode));
-    bool copied = others ? driver_check(list(old, count ? others : NULL, &count), "listing edges", error)
-                         : error_set(error, "out of memory");
+    bool copied =
+        others ? driver_check(list(old, count ? others : NULL, &count), "listing edges", error)
+               : error_set(error, "out of memory");
     for (size_t i = 0; copied && i < count; i++)
         copied = DRIVER_CALL(error, cuGraphAddDependencies, graph, incoming ? &others[i] : &new,
                              incoming ? &new : &others[i], 1);

@@ -9,7 +9,7 @@ static bool may_lack_partition(const struct card *card)
     return !card->can_be_split || 2 * card->bad_count >= card->gpu->sm_count;
 }
 
-static bool may_remap(const struct card *card)
+bool remapping_is_allowed(const struct card *card)
 {
     const enum fence_mode mode = fence_options.mode;
     return card->fenced && (fence_mode_remaps(mode) || (mode == FENCE_AUTO && card->suits_handoff &&
@@ -20,16 +20,18 @@ bool remapping_is_foreseen(void)
 {
     const struct card *card;
     for (CUdevice device = 0; fence_is_up() && (card = card_of_device(device)); device++)
-        if (may_remap(card))
+        if (remapping_is_allowed(card))
             return true;
     return false;
 }
 
-/* A green context of the program's own may have no healthy SM, and its blocks would wait for one. */
+/* A green context of the program's own may have no healthy SM, and its blocks would wait for one.
+ */
 bool remapping_is_chosen(struct card *card, CUcontext context)
 {
     struct error ignored;
-    return may_remap(card) && context == card->primary && card_has_true_sm_ids(card, &ignored) &&
+    return remapping_is_allowed(card) && context == card->primary &&
+           card_has_true_sm_ids(card, &ignored) &&
            (fence_options.mode != FENCE_AUTO || !card_partition(card, context, &ignored));
 }
 
@@ -38,7 +40,8 @@ void remapping_explain(const struct card *card, const struct error *why_not, str
     const struct error reason = *error;
     struct error ignored;
     if (why_not->message[0]) {
-        error_set(error, "it cannot be remapped, because %.200s; nor partitioned: %.400s", why_not->message, reason.message);
+        error_set(error, "it cannot be remapped, because %.200s; nor partitioned: %.400s",
+                  why_not->message, reason.message);
     } else if (card && fence_options.mode == FENCE_AUTO && !card->suits_handoff &&
                may_lack_partition(card) && card_has_true_sm_ids(card, &ignored)) {
         error_set(error,
@@ -70,8 +73,10 @@ static struct twin *find_twin(struct card *card, CUfunction function, struct err
     }
     if (twin && twin->function)
         return twin;
-    error_set(why_not, "it has no PTX for this GPU, needs clusters or the device linker, or was "
-                       "loaded before the GPU had a bad SM");
+    error_set(
+        why_not,
+        "it has no PTX as new as its machine code, needs clusters or the device linker, or was "
+        "loaded before the GPU had a bad SM");
     return NULL;
 }
 
@@ -116,7 +121,8 @@ static bool find_room(struct card *card, const struct remapped *remapped, CUstre
     const size_t size = remapped_state_size(remapped);
     room->lease = remapper_known_lease(remapper, stream, size);
     if (!room->lease)
-        room->lease = IN_PRIMARY(card, why_not, remapper_new_lease(remapper, stream, size, why_not));
+        room->lease =
+            IN_PRIMARY(card, why_not, remapper_new_lease(remapper, stream, size, why_not));
     return room->lease;
 }
 
@@ -164,8 +170,8 @@ static bool run(struct card *card, CUstream stream, const struct kernel_call *ca
     const bool has_room = prepared && find_room(card, &remapped, stream, &room, why_not);
     pthread_mutex_unlock(&card->lock);
     if (has_room) {
-        *result = fence_after_stream_call(room.desk
-                                              ? run_in_rounds(card, &remapped, room.desk, stream)
+        *result =
+            fence_after_stream_call(room.desk ? run_in_rounds(card, &remapped, room.desk, stream)
                                               : run_at_once(card, &remapped, room.lease, stream));
         card->record->fenced[kind]++;
         card->record->remapped++;
@@ -179,7 +185,7 @@ static bool run(struct card *card, CUstream stream, const struct kernel_call *ca
 static bool lock_if_chosen(struct card *card, CUcontext context, struct error *why_not)
 {
     why_not->message[0] = '\0';
-    if (!may_remap(card))
+    if (!remapping_is_allowed(card))
         return false;
     pthread_mutex_lock(&card->lock);
     if (remapping_is_chosen(card, context))
@@ -188,8 +194,8 @@ static bool lock_if_chosen(struct card *card, CUcontext context, struct error *w
     return false;
 }
 
-bool remapping_launch(struct card *card, const struct origin *origin, const struct kernel_call *call,
-                      CUresult *result, struct error *why_not)
+bool remapping_launch(struct card *card, const struct origin *origin,
+                      const struct kernel_call *call, CUresult *result, struct error *why_not)
 {
     return lock_if_chosen(card, origin->context, why_not) &&
            run(card, origin->stream, call, WORK_LAUNCH, result, why_not);
@@ -198,10 +204,11 @@ bool remapping_launch(struct card *card, const struct origin *origin, const stru
 bool remapping_transfer(struct card *card, const struct origin *origin, struct memory_work *work,
                         CUresult *result, struct error *why_not)
 {
-    if (!lock_if_chosen(card, origin->context, why_not))
+    const bool is_own_stream = origin->device == card->device;
+    if (!lock_if_chosen(card, is_own_stream ? origin->context : card->primary, why_not))
         return false;
     const enum transfer_path path = transfer_path(&work->transfer, card->device);
-    if (path != TRANSFER_BY_KERNEL) {
+    if (path != TRANSFER_BY_KERNEL || !is_own_stream) {
         pthread_mutex_unlock(&card->lock);
         *result = CUDA_SUCCESS;
         return path == TRANSFER_NEEDS_NO_SM || error_set(why_not, ONLY_PLAIN_TRANSFERS);

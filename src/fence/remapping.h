@@ -3,15 +3,19 @@
 
 #include "fence/work.h"
 
-#define ONLY_PLAIN_TRANSFERS "it is not a valid copy or fill within one allocation on this GPU"
+#define ONLY_PLAIN_TRANSFERS                                                                       \
+    "it is not a valid copy or fill within one allocation on the GPU of its stream"
+
+/* Whether the options and the fault map, as it now stands, let this card remap. */
+bool remapping_is_allowed(const struct card *card);
 
 /* Whether modules that load now need twins. */
 bool remapping_is_foreseen(void);
 
-/* False when the kernel is left to the partition. `why_not` then has the reason, unless the card does
- * not remap at all. Otherwise `result` is the launch's. */
-bool remapping_launch(struct card *card, const struct origin *origin, const struct kernel_call *call,
-                      CUresult *result, struct error *why_not);
+/* False when the kernel is left to the partition. `why_not` then has the reason, unless the card
+ * does not remap at all. Otherwise `result` is the launch's. */
+bool remapping_launch(struct card *card, const struct origin *origin,
+                      const struct kernel_call *call, CUresult *result, struct error *why_not);
 
 /* The same. It sets `work->is_done`, unless the driver can do the work without any SM. */
 bool remapping_transfer(struct card *card, const struct origin *origin, struct memory_work *work,

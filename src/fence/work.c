@@ -99,7 +99,8 @@ CUresult hop_begin(struct hop *hop, CUstream stream, struct memory_work *work)
 
     /* The driver may hand work on another GPU's memory to that GPU. */
     CUcontext context = origin.context;
-    struct card *owners[] = {other_owner(card, work->transfer.to.address), other_owner(card, work->transfer.from.address)};
+    struct card *owners[] = {other_owner(card, work->transfer.to.address),
+                             other_owner(card, work->transfer.from.address)};
     struct card *owner = owners[0] && owners[0]->fenced ? owners[0]
                          : card->fenced                 ? NULL
                                                         : owners[1];

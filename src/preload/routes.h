@@ -14,6 +14,7 @@
 #include "preload/loading.h"
 #include "preload/lookup.h"
 #include "preload/unlisted.h"
+#include "remap/turn.h"
 
 #define OR_DEFAULT(stream) ((stream) ? (CUstream)(stream) : null_stream)
 
@@ -22,6 +23,20 @@
     ({                                                                                             \
         const CUresult first_ = (first);                                                           \
         first_ != CUDA_SUCCESS ? first_ : (then);                                                  \
+    })
+
+/* Evaluates `work`, which adds to the stream, between two whole launches of other threads. */
+#define IN_TURN(stream, work)                                                                      \
+    ({                                                                                             \
+        struct turn turn_;                                                                         \
+        const bool takes_turn_ =                                                                   \
+            fence_state == FENCE_UP && fence_mode_has_rounds(fence_options.mode);                  \
+        if (takes_turn_)                                                                           \
+            turn_take(&turn_, stream);                                                             \
+        const CUresult worked_ = (work);                                                           \
+        if (takes_turn_)                                                                           \
+            turn_end(&turn_);                                                                      \
+        worked_;                                                                                   \
     })
 
 /* A plugin may have been loaded since the last look, and have used a call that we do not see. */
@@ -43,7 +58,8 @@ static inline void check_late_imports(void)
 
 /* Contexts and streams */
 
-#define ROUTE_IN_STREAM(name, forward, ...) fence_after_stream_call(forward)
+#define ROUTE_IN_STREAM(name, forward, ...)                                                        \
+    fence_after_stream_call(IN_TURN(OR_DEFAULT(stream), forward))
 #define ROUTE_CONTEXT_CREATE(name, forward, restricted, ...)                                       \
     (context_needs_alias(device) ? context_create_alias(context, flags, device, restricted)        \
                                  : (forward))
@@ -63,26 +79,26 @@ static inline void check_late_imports(void)
 
 /* Code */
 
-#define ROUTE_LOAD(name, forward, kind, image, path, instead, ...) \
-    ({ \
-        struct rewritten rewritten; \
-        imports_check(); \
-        cards_begin_doubt(); \
-        CUresult loaded_ = loading_begin(image, path, &rewritten); \
-        if (rewritten.text) \
-            loaded_ = loading_end_##kind(cuda.instead, kind, &rewritten); \
-        if (loaded_ == CUDA_SUCCESS && !rewritten.text) \
-            loaded_ = (forward); \
-        cards_end_doubt(); \
-        fence_after_stream_call(loaded_); \
+#define ROUTE_LOAD(name, forward, kind, image, path, instead, ...)                                 \
+    ({                                                                                             \
+        struct rewritten rewritten;                                                                \
+        imports_check();                                                                           \
+        cards_begin_doubt();                                                                       \
+        CUresult loaded_ = loading_begin(image, path, &rewritten);                                 \
+        if (rewritten.text)                                                                        \
+            loaded_ = loading_end_##kind(cuda.instead, kind, &rewritten);                          \
+        if (loaded_ == CUDA_SUCCESS && !rewritten.text)                                            \
+            loaded_ = (forward);                                                                   \
+        cards_end_doubt();                                                                         \
+        fence_after_stream_call(loaded_);                                                          \
     })
-#define ROUTE_UNLOAD(name, forward, handle, ...) \
-    ({ \
-        struct rewritten rewritten_ = loading_detach(handle); \
-        code_forget(handle); \
-        const CUresult unloaded_ = (forward); \
-        loading_release(&rewritten_); \
-        unloaded_; \
+#define ROUTE_UNLOAD(name, forward, handle, ...)                                                   \
+    ({                                                                                             \
+        struct rewritten rewritten_ = loading_detach(handle);                                      \
+        code_forget(handle);                                                                       \
+        const CUresult unloaded_ = (forward);                                                      \
+        loading_release(&rewritten_);                                                              \
+        unloaded_;                                                                                 \
     })
 #define ROUTE_USE_LIBRARY(name, forward, ...) (code_will_use_library(library), forward)
 #define ROUTE_LIBRARY_VARIABLE(name, forward, ...)                                                 \
@@ -97,10 +113,13 @@ static inline void check_late_imports(void)
 /* Launches */
 
 #define FENCED_LAUNCH(forward, api, config, arguments, stream, extra)                              \
-    AND_THEN((check_late_imports(), inject_arm_libraries()),                                       \
-             fence_is_up() ? fence_launch(api, &(struct kernel_call){function, config, arguments, extra}, \
-                                          OR_DEFAULT(stream))                               \
-                           : fence_after_stream_call(forward))
+    AND_THEN(                                                                                      \
+        (check_late_imports(), inject_arm_libraries()),                                            \
+        fence_is_up()                                                                              \
+            ? IN_TURN(OR_DEFAULT(stream),                                                          \
+                      fence_launch(api, &(struct kernel_call){function, config, arguments, extra}, \
+                                   OR_DEFAULT(stream)))                                            \
+            : fence_after_stream_call(forward))
 #define SHAPE(gx, gy, gz, bx, by, bz, shared)                                                      \
     (&(CUlaunchConfig){gx, gy, gz, bx, by, bz, shared, NULL, NULL, 0})
 
@@ -127,23 +146,26 @@ static inline void check_late_imports(void)
 /* Memsets and copies */
 
 #define BEGIN_MEMORY(stream) (check_late_imports(), hop_begin(&hop_, stream, &work_))
-#define ROUTE_MEMORY(name, forward, shape, ...) \
-    ({ \
-        struct memory_work work_ = {name, shape, .blocking = false}; \
-        struct hop hop_; \
-        AND_THEN(BEGIN_MEMORY(OR_DEFAULT(stream)), \
-                 work_.is_done ? CUDA_SUCCESS : (stream = hop_.stream, hop_end(&hop_, forward))); \
+#define ROUTE_MEMORY(name, forward, shape, ...)                                                    \
+    ({                                                                                             \
+        struct memory_work work_ = {name, shape, .blocking = false};                               \
+        struct hop hop_;                                                                           \
+        IN_TURN(OR_DEFAULT(stream),                                                                \
+                AND_THEN(BEGIN_MEMORY(OR_DEFAULT(stream)),                                         \
+                         work_.is_done ? CUDA_SUCCESS                                              \
+                                       : (stream = hop_.stream, hop_end(&hop_, forward))));        \
     })
 /* The details end with a comma, so the twin's stream follows them directly. */
-#define ROUTE_BLOCKING(name, forward, shape, twin, ...) \
-    ({ \
-        struct memory_work work_ = {name, shape, .blocking = true}; \
-        struct hop hop_; \
-        AND_THEN(BEGIN_MEMORY(null_stream), \
-                 work_.is_done ? CUDA_SUCCESS \
-                 : !hop_.lane \
-                     ? hop_end(&hop_, forward) \
-                     : hop_end_blocking(&hop_, cuda.twin(__VA_ARGS__ hop_.stream), &work_)); \
+#define ROUTE_BLOCKING(name, forward, shape, twin, ...)                                            \
+    ({                                                                                             \
+        struct memory_work work_ = {name, shape, .blocking = true};                                \
+        struct hop hop_;                                                                           \
+        IN_TURN(null_stream,                                                                       \
+                AND_THEN(BEGIN_MEMORY(null_stream),                                                \
+                         work_.is_done ? CUDA_SUCCESS                                              \
+                         : !hop_.lane  ? hop_end(&hop_, forward)                                   \
+                                       : hop_end_blocking(                                         \
+                                             &hop_, cuda.twin(__VA_ARGS__ hop_.stream), &work_)));  \
     })
 
 /* Their shapes */
@@ -151,15 +173,19 @@ static inline void check_late_imports(void)
 #define COPY transfer_copy((CUdeviceptr)to, (CUdeviceptr)from, size)
 #define COPY_2D transfer_copy_2d(copy)
 #define COPY_3D transfer_copy_3d((const CUDA_MEMCPY3D *)copy) /* that for peers has its layout */
-#define OTHER_COPY(destination, source, bytes) \
-    ((struct transfer){{.address = (CUdeviceptr)(destination)}, {.address = (CUdeviceptr)(source)}, \
-                       bytes, 1, 1, .has_shape = false})
-#define BATCH_BYTES(sizes) \
-    ({ \
-        size_t sum_ = 0; \
-        for (size_t i_ = 0; (sizes) && i_ < count; i_++) \
-            sum_ += (sizes)[i_]; \
-        sum_; \
+#define OTHER_COPY(destination, source, bytes)                                                     \
+    ((struct transfer){{.address = (CUdeviceptr)(destination)},                                    \
+                       {.address = (CUdeviceptr)(source)},                                         \
+                       bytes,                                                                      \
+                       1,                                                                          \
+                       1,                                                                          \
+                       .has_shape = false})
+#define BATCH_BYTES(sizes)                                                                         \
+    ({                                                                                             \
+        size_t sum_ = 0;                                                                           \
+        for (size_t i_ = 0; (sizes) && i_ < count; i_++)                                           \
+            sum_ += (sizes)[i_];                                                                   \
+        sum_;                                                                                      \
     })
 
 /* The address at one end (src or dst) of a 3-D batch's first copy. */
@@ -188,7 +214,7 @@ static inline void check_late_imports(void)
 #define ROUTE_INSTANTIATE(name, forward, flags, ...)                                               \
     ({                                                                                             \
         struct graph_change change_;                                                               \
-        AND_THEN(graph_instantiate_begin(&change_, graph, flags),                                         \
+        AND_THEN(graph_instantiate_begin(&change_, graph, flags),                                  \
                  graph_instantiate_end(&change_, fence_after_stream_call(forward), exec, graph,    \
                                        flags));                                                    \
     })
@@ -202,8 +228,10 @@ static inline void check_late_imports(void)
     ({                                                                                             \
         struct graph *graph_ = NULL;                                                               \
         const CUresult armed_ = (check_late_imports(), inject_arm_libraries());                    \
-        AND_THEN(armed_ ? armed_ : graph_launch_begin(&graph_, &exec, OR_DEFAULT(stream)),         \
-                 graph_launch_end(fence_after_stream_call(forward), graph_, OR_DEFAULT(stream)));                             \
+        IN_TURN(OR_DEFAULT(stream),                                                                \
+                AND_THEN(armed_ ? armed_ : graph_launch_begin(&graph_, &exec, OR_DEFAULT(stream)), \
+                         graph_launch_end(fence_after_stream_call(forward), graph_,                \
+                                          OR_DEFAULT(stream))));                                   \
     })
 #define ROUTE_GRAPH_DESTROY(name, forward, ...) (graph_forget(exec), forward)
 #define ROUTE_NODE_ENABLE(name, forward, ...) graph_enable_node(exec, node, enabled)

@@ -5,7 +5,7 @@
 #include "driver/driver.h"
 
 struct lease {
-    struct lease *next;     /* for its holder to use, and then the pool */
+    struct lease *next; /* for its holder to use, and then the pool */
     struct lease *next_made;
     CUdeviceptr address;
     size_t size;

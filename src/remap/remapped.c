@@ -54,10 +54,19 @@ static bool suits_handoff(const struct remapped *remapped)
            remapped_healthy_places(remapped) > 1;
 }
 
+/* The launch of any other fails as the program's own would have. */
+static bool is_valid_grid(const uint32_t *grid)
+{
+    for (int axis = 0; axis < AXES; axis++)
+        if (grid[axis] == 0 || grid[axis] > longest_axis[axis])
+            return false;
+    return true;
+}
+
 static enum remap_scheme choose_scheme(const struct remapped *remapped)
 {
     const enum fence_mode mode = remapped->options->mode;
-    if (remapped->twin->rank == RANK_ORDERED)
+    if (remapped->twin->rank == RANK_ORDERED || !is_valid_grid(remapped->launch.grid))
         return SCHEME_TICKETS;
     if (mode == FENCE_SLEEP)
         return SCHEME_SLEEP;
@@ -71,15 +80,15 @@ bool remapped_prepare(struct remapped *remapped, struct twin *twin, const struct
                       const struct fence_options *options, struct error *error)
 {
     const CUlaunchConfig *given = call->config;
-    *remapped = (struct remapped){
-        .twin = twin,
-        .call = call,
-        .config = *given,
-        .launch = {.grid = {given->gridDimX, given->gridDimY, given->gridDimZ},
-                   .hold_ns = options->hold_ns},
-        .sm_count = sm_count,
-        .bad_count = smset_count(bad),
-        .options = options};
+    *remapped =
+        (struct remapped){.twin = twin,
+                          .call = call,
+                          .config = *given,
+                          .launch = {.grid = {given->gridDimX, given->gridDimY, given->gridDimZ},
+                                     .hold_ns = options->hold_ns},
+                          .sm_count = sm_count,
+                          .bad_count = smset_count(bad),
+                          .options = options};
     struct remap_launch *launch = &remapped->launch;
     if (remapped->bad_count >= sm_count)
         return error_set(error, "every SM is bad");
@@ -124,12 +133,11 @@ bool remapped_add_extras(struct remapped *remapped, uint64_t extras)
     launch->blocks = (uint64_t)grid[0] * grid[1] * grid[2];
     launch->extras = extras;
     set_grid(remapped, grid);
-    for (int axis = 0; axis < AXES; axis++)
-        if (grid[axis] == 0 || grid[axis] > longest_axis[axis])
-            return true; /* the launch will fail as the program's own would have */
+    if (!is_valid_grid(grid))
+        return true;
 
-    const uint64_t negligible = 2 * extras + launch->blocks / NEGLIGIBLE_SHARE +
-                                remapped_healthy_places(remapped);
+    const uint64_t negligible =
+        2 * extras + launch->blocks / NEGLIGIBLE_SHARE + remapped_healthy_places(remapped);
     int best = -1;
     uint64_t best_length = 0;
     uint64_t least_added = UINT64_MAX;

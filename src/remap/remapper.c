@@ -3,13 +3,16 @@
 static const void *key_of(CUstream stream)
 {
     unsigned long long id;
-    return cuda.cuStreamGetId(stream, &id) == CUDA_SUCCESS ? (const void *)(uintptr_t)(id + 1) : NULL;
+    return cuda.cuStreamGetId(stream, &id) == CUDA_SUCCESS ? (const void *)(uintptr_t)(id + 1)
+                                                           : NULL;
 }
 
 struct lease *remapper_known_lease(const struct remapper *remapper, CUstream stream, size_t size)
 {
     struct lease *lease = pointer_map_get(&remapper->streams, key_of(stream));
-    return lease && lease->size >= size ? lease : NULL;
+    while (lease && lease->size < size)
+        lease = lease->next;
+    return lease;
 }
 
 struct lease *remapper_new_lease(struct remapper *remapper, CUstream stream, size_t size,
@@ -20,9 +23,16 @@ struct lease *remapper_new_lease(struct remapper *remapper, CUstream stream, siz
         error_set(error, "its stream has no id");
         return NULL;
     }
-    remapper_forget_stream(remapper, stream);
     struct lease *lease = lease_take(&remapper->leases, size, error);
-    if (!lease || stream == CU_STREAM_PER_THREAD || pointer_map_add(&remapper->streams, key, lease))
+    if (!lease || stream == CU_STREAM_PER_THREAD)
+        return lease;
+    /* The stream keeps the smaller ones, since another thread may be about to launch with one. */
+    struct lease *first = pointer_map_get(&remapper->streams, key);
+    if (first) {
+        lease->next = first->next;
+        return first->next = lease;
+    }
+    if (pointer_map_add(&remapper->streams, key, lease))
         return lease;
     lease_return(&remapper->leases, lease);
     error_set(error, "out of memory");
@@ -31,11 +41,13 @@ struct lease *remapper_new_lease(struct remapper *remapper, CUstream stream, siz
 
 void remapper_forget_stream(struct remapper *remapper, CUstream stream)
 {
-    struct lease *lease = pointer_map_take(&remapper->streams, key_of(stream));
-    if (!lease)
-        return;
-    lease_note_use(lease, stream);
-    lease_return(&remapper->leases, lease);
+    struct lease *next = pointer_map_take(&remapper->streams, key_of(stream));
+    while (next) {
+        struct lease *lease = next;
+        next = lease->next;
+        lease_note_use(lease, stream);
+        lease_return(&remapper->leases, lease);
+    }
 }
 
 void remapper_forget_code(struct remapper *remapper)

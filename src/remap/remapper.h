@@ -14,12 +14,13 @@ struct remapper {
     struct transfer_kernel transfer_kernel;
 };
 
-/* The lease of a stream's kernels, which run one after another. NULL unless it has one this large. */
+/* The lease of a stream's kernels, which run one after another. NULL unless it has one this large.
+ */
 struct lease *remapper_known_lease(const struct remapper *remapper, CUstream stream, size_t size);
 
 /* The calls below need the context to be current. */
 
-/* Gives the stream a new one. CU_STREAM_PER_THREAD ends unseen, so that keeps none: return its lease
+/* Gives the stream another. CU_STREAM_PER_THREAD ends unseen, so that keeps none: return its lease
  * after each launch. */
 struct lease *remapper_new_lease(struct remapper *remapper, CUstream stream, size_t size,
                                  struct error *error);

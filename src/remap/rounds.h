@@ -1,5 +1,5 @@
-/* The host's part in Sleep, Wait and Smart Wait: launch the grid, find its faulty blocks, and launch
- * faulty grids of their replicas until none is left. */
+/* The host's part in Sleep, Wait and Smart Wait: launch the grid, find its faulty blocks, and
+ * launch faulty grids of their replicas until none is left. */
 #pragma once
 
 #include "remap/remapped.h"

@@ -50,8 +50,9 @@ struct transfer transfer_copy_2d(const CUDA_MEMCPY2D *copy)
 {
     if (!copy)
         return (struct transfer){0};
-    return (struct transfer){END_OF(copy, dst, 0, 0), END_OF(copy, src, 0, 0), copy->WidthInBytes,
-                             copy->Height,            1,                       .has_shape = true};
+    return (struct transfer){
+        END_OF(copy, dst, 0, 0), END_OF(copy, src, 0, 0), copy->WidthInBytes, copy->Height, 1,
+        .has_shape = true};
 }
 
 struct transfer transfer_copy_3d(const CUDA_MEMCPY3D *copy)

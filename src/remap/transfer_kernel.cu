@@ -37,8 +37,8 @@ extern "C" __global__ void cushion_transfer(const __grid_constant__ transfer job
                     continue;
                 }
                 for (uint64_t byte = max(to, start); byte < min(to + TRANSFER_CHUNK, end); byte++)
-                    at<unsigned char>(byte) = job.element ? job.pattern >> byte % 4 * 8
-                                                          : at<unsigned char>(byte + shift);
+                    at<unsigned char>(byte) =
+                        job.element ? job.pattern >> byte % 4 * 8 : at<unsigned char>(byte + shift);
             }
         }
     }

@@ -49,6 +49,7 @@ struct twin *twin_add(struct pointer_map *twins, CUfunction handle, unsigned sm_
     if (!twin)
         return NULL;
     *twin = found;
+    cuda.cuCtxGetCurrent(&twin->context);
     for (unsigned i = 0; i < twin->parameter_count; i++)
         cuda.cuFuncGetParamInfo(twin->function, i, &twin->parameters[i].offset,
                                 &twin->parameters[i].size);
@@ -89,17 +90,26 @@ unsigned twin_fit(struct twin *twin, CUlaunchConfig *config)
     const unsigned asked = config->sharedMemBytes;
     const unsigned shared = asked > REMAP_MAILBOX_BYTES ? asked : REMAP_MAILBOX_BYTES;
     config->sharedMemBytes = shared;
-    if (shared > (unsigned)twin->shared_limit)
-        follow_shared_limit(twin, asked, shared);
-    if (threads != twin->last_fit.threads || shared != twin->last_fit.shared) {
-        int blocks = 0;
+    if (twin->last_fit.blocks_per_sm && threads == twin->last_fit.threads &&
+        shared == twin->last_fit.shared)
+        return twin->last_fit.blocks_per_sm;
+
+    /* A graph may be instantiated while another context is current, or none. */
+    struct driver_visit visit;
+    struct error ignored;
+    int blocks = 0;
+    if (driver_enter(&visit, twin->context, &ignored)) {
+        if (shared > (unsigned)twin->shared_limit)
+            follow_shared_limit(twin, asked, shared);
         cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, twin->function, (int)threads,
                                                          shared);
-        if (blocks <= 0)
-            return 1;
-        twin->last_fit = (__typeof__(twin->last_fit)){threads, shared, (unsigned)blocks};
+        driver_leave(&visit);
     }
-    return twin->last_fit.blocks_per_sm;
+    if (blocks <= 0)
+        return 1;
+    if (shared <= (unsigned)twin->shared_limit) /* or else the program may raise it and try again */
+        twin->last_fit = (__typeof__(twin->last_fit)){threads, shared, (unsigned)blocks};
+    return (unsigned)blocks;
 }
 
 static bool unpack_buffer(const struct twin *twin, void *const *extra, void **arguments)
@@ -128,6 +138,7 @@ bool twin_arguments(const struct twin *twin, const struct kernel_call *call,
     arguments[twin->parameter_count] = launch;
     if (!call->arguments)
         return unpack_buffer(twin, call->extra, arguments);
-    memcpy((void *)arguments, (const void *)call->arguments, twin->parameter_count * sizeof(void *));
+    memcpy((void *)arguments, (const void *)call->arguments,
+           twin->parameter_count * sizeof(void *));
     return true;
 }

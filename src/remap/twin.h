@@ -9,6 +9,7 @@
 
 struct twin {
     atomic_uint holders; /* the map, and launches under way */
+    CUcontext context;
     CUfunction original;
     CUfunction function; /* NULL if the kernel has no twin */
     int rank;

@@ -72,7 +72,8 @@ static struct smset random_map(unsigned short *seed, unsigned sms, unsigned bad)
 }
 
 /* `gpu` has `sms` SMs. The first map leaves one healthy. */
-static void try_random_maps(const char *name, const char *gpu, unsigned sms, unsigned short seed, int maps)
+static void try_random_maps(const char *name, const char *gpu, unsigned sms, unsigned short seed,
+                            int maps)
 {
     unsigned short draws[3] = {seed, 2, 3};
     for (int i = 0; i < maps; i++) {
@@ -85,7 +86,8 @@ static void try_random_maps(const char *name, const char *gpu, unsigned sms, uns
                           "SEED=%d FAULTY_SMS=%s timeout 100 cushion run %s --bad-sm %s --fence %s "
                           "--inject unit=fp32,bit=22,sm=%s --hold-limit 10s --report report.json "
                           "remap_cases %s",
-                          seed + i, faulty, gpu, faulty, off ? "off" : strategies[fence], faulty, name);
+                          seed + i, faulty, gpu, faulty, off ? "off" : strategies[fence], faulty,
+                          name);
             assert_int_equal(strcmp(json_at("report.json", "/injected"), "0") != 0, off);
         }
     }
@@ -107,7 +109,8 @@ static void the_order_of_dispatch_does_not_matter(void **state)
     (void)state;
     needs_virtual_gpu();
     try_random_maps("random_grids", "--virtual=6 --virtual-scheduler shuffled:1", 6, 30, 4);
-    run_under(0, "handoff --virtual=17 --virtual-scheduler shuffled", "5", "remap_cases random_grids_at_once");
+    run_under(0, "handoff --virtual=17 --virtual-scheduler shuffled", "5",
+              "remap_cases random_grids_at_once");
     run_under(0, "handoff --virtual=6 --virtual-scheduler shuffled", "1,4",
               "remap_cases chain_of_blocks cub_scan");
 }
@@ -126,7 +129,31 @@ static void limits_of_grids_and_kernels(void **state)
 {
     (void)state;
     assert_each_strategy_protects(
-        "7", "remap_cases axes_that_the_kernel_ignores longest_in_y_and_z " "parameters_and_shared_memory_at_their_limits");
+        "7",
+        "remap_cases axes_that_the_kernel_ignores longest_in_y_and_z "
+        "parameters_and_shared_memory_at_their_limits impossible_grids_are_the_programs_error");
+}
+
+static void kernels_keep_all_their_shared_memory(void **state)
+{
+    (void)state;
+    assert_each_strategy_protects(
+        "7", "remap_cases all_the_static_shared_memory all_the_dynamic_shared_memory_and_a_call");
+}
+
+static void threads_never_see_half_a_kernel(void **state)
+{
+    (void)state;
+    assert_each_strategy_protects(
+        "7", "remap_cases threads_share_a_stream threads_meet_in_the_null_stream");
+}
+
+static void work_may_belong_to_a_gpu_that_is_not_current(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    run_under(0, "handoff --virtual-gpus 2", "7",
+              "remap_cases a_graph_from_another_gpu host_copies_from_another_gpu");
 }
 
 static void the_longest_row_of_blocks(void **state)
@@ -197,8 +224,10 @@ static void handoff_works_inside_graphs(void **state)
 static void the_fence_changes_in_mid_run(void **state)
 {
     (void)state;
-    run_faulty(0, "7", "--fence handoff --bad-sm 2 --report report.json", "fence_cases fence_changes");
+    run_faulty(0, "7", "--fence handoff --bad-sm 2 --report report.json",
+               "fence_cases fence_changes");
     assert_string_equal(json_at("report.json", "/gpus/0/fenced_sms"), "[2,7]");
+    run_under(0, "handoff", "7", "remap_cases graph_launches_meet_a_growing_map");
 }
 
 static void what_cannot_be_remapped_goes_to_the_partition(void **state)
@@ -296,6 +325,9 @@ int main(int argc, char **argv)
         TEST_WITHOUT_PARTITION(random_grids_and_fault_maps),
         TEST_WITHOUT_PARTITION(the_order_of_dispatch_does_not_matter),
         TEST_WITHOUT_PARTITION(limits_of_grids_and_kernels),
+        TEST_WITHOUT_PARTITION(kernels_keep_all_their_shared_memory),
+        TEST_WITHOUT_PARTITION(threads_never_see_half_a_kernel),
+        TEST_WITHOUT_PARTITION(work_may_belong_to_a_gpu_that_is_not_current),
         TEST_WITHOUT_PARTITION(the_longest_row_of_blocks),
         TEST_WITHOUT_PARTITION(blocks_that_wait_for_others_start_in_order),
         TEST_WITHOUT_PARTITION(copies_and_fills),

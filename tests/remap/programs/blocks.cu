@@ -122,8 +122,9 @@ CASE(random_grids)
 CASE(random_grids_at_once)
 {
     std::vector<trial> trials;
-    for (cudaStream_t stream : {cudaStreamPerThread, new_stream(), new_stream(cudaStreamNonBlocking),
-                                new_stream(cudaStreamNonBlocking, -1)})
+    for (cudaStream_t stream :
+         {cudaStreamPerThread, new_stream(), new_stream(cudaStreamNonBlocking),
+          new_stream(cudaStreamNonBlocking, -1)})
         trials.push_back(start_random_trial(stream));
     for (const trial &each : trials)
         judge(each);

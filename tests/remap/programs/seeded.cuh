@@ -7,7 +7,7 @@
 
 inline unsigned below(unsigned limit)
 {
-    static unsigned short state[3] = {
-        1, 2, (unsigned short)(getenv("SEED") ? strtoul(getenv("SEED"), NULL, 10) : 0)};
+    static const char *const seed = getenv("SEED");
+    static unsigned short state[3] = {1, 2, (unsigned short)(seed ? strtoul(seed, NULL, 10) : 0)};
     return (unsigned)nrand48(state) % limit;
 }

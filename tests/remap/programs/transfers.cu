@@ -34,7 +34,8 @@ static void compare(void)
 template <typename T> static void fill(const char *call, cudaStream_t stream)
 {
     CUresult (*memset_2d)(CUdeviceptr, size_t, T, size_t, size_t, CUstream);
-    CHECK(cudaGetDriverEntryPointByVersion(call, (void **)&memset_2d, 12000, cudaEnableLegacyStream));
+    CHECK(
+        cudaGetDriverEntryPointByVersion(call, (void **)&memset_2d, 12000, cudaEnableLegacyStream));
     const size_t height = below(2) ? 1 : 1 + below(40);
     const size_t width = 1 + below(below(2) ? 20 : HALF / sizeof(T) / height - 64);
     const size_t pitch = (width + below(64)) * sizeof(T);
