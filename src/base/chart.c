@@ -23,6 +23,11 @@ enum {
     CELL_WIDTH = 254,
     CELL_HEIGHT = 274,
     FRAME_SIZE = 196,
+
+    RATIOS_LEFT = 76,
+    RATIOS_WIDTH = 500,
+    RATIOS_HEIGHT = 320,
+    LEGEND_ROW = 20,
 };
 
 #define FAINT "fill='#57606a' "
@@ -236,6 +241,78 @@ static void write_lines(FILE *svg, const void *lines)
     fputs("</svg>\n", svg);
 }
 
+/* From 2^low to 2^high. */
+struct octaves {
+    int low, high;
+};
+
+static struct octaves octaves_of(const struct ratio_chart *chart)
+{
+    double least = 1, most = 2;
+    for (size_t i = 0; i < chart->curve_count; i++) {
+        for (size_t at = 0; at < chart->curves[i].line.point_count; at++) {
+            least = fmin(least, chart->curves[i].line.points[at].y);
+            most = fmax(most, chart->curves[i].line.points[at].y);
+        }
+    }
+    /* A point may stand a little under the frame, so that 0.99 does not add an octave. */
+    return (struct octaves){(int)floor(log2(fmax(least * 1.02, 0x1p-8))), (int)ceil(log2(most))};
+}
+
+static double ratio_x(const struct ratio_chart *chart, double x)
+{
+    const double left = chart->ticks[0].x, right = chart->ticks[chart->tick_count - 1].x;
+    return RATIOS_LEFT + RATIOS_WIDTH * log(x / left) / log(right / left);
+}
+
+static double ratio_y(struct octaves range, double y)
+{
+    return PLOT_TOP +
+           RATIOS_HEIGHT * (range.high - log2(fmax(y, 0x1p-8))) / (range.high - range.low);
+}
+
+static void write_ratio_frame(FILE *svg, const struct ratio_chart *chart, struct octaves range)
+{
+    const int bottom = PLOT_TOP + RATIOS_HEIGHT;
+    for (size_t i = 0; i < chart->tick_count; i++) {
+        const double x = ratio_x(chart, chart->ticks[i].x);
+        fprintf(svg, "<path d='M%.1f %dV%d' stroke='#d8dee4'/>\n", x, PLOT_TOP, bottom);
+        write_text(svg, x, bottom + 20, FAINT "text-anchor='middle'", chart->ticks[i].label);
+    }
+    const int stride = (range.high - range.low) / 12 + 1;
+    for (int octave = range.low / stride * stride; octave <= range.high; octave += stride) {
+        const double y = ratio_y(range, exp2(octave));
+        fprintf(svg, "<path d='M%d %.1fh%d' stroke='#d8dee4'/>\n", RATIOS_LEFT, y, RATIOS_WIDTH);
+        write_number(svg, RATIOS_LEFT - 8, (int)y + 4, FAINT "text-anchor='end'", exp2(octave),
+                     "x");
+    }
+    write_text(svg, RATIOS_LEFT + RATIOS_WIDTH / 2.0, bottom + 42, FAINT "text-anchor='middle'",
+               chart->x_axis);
+}
+
+static void write_ratios(FILE *svg, const void *ratios)
+{
+    const struct ratio_chart *chart = ratios;
+    const int legend = LEGEND_ROW * (int)chart->curve_count, left = RATIOS_LEFT + RATIOS_WIDTH + 16;
+    write_head(svg, PLOT_TOP + (legend > RATIOS_HEIGHT ? legend : RATIOS_HEIGHT) + AXIS_HEIGHT,
+               chart->title, chart->subtitle);
+    const struct octaves range = octaves_of(chart);
+    write_ratio_frame(svg, chart, range);
+    for (size_t i = 0; i < chart->curve_count; i++) {
+        const struct chart_curve *curve = &chart->curves[i];
+        const int y = PLOT_TOP + 8 + LEGEND_ROW * (int)i;
+        start_line(svg, &curve->series);
+        fprintf(svg, "%d,%d %d,%d'/>\n", left, y, left + 18, y);
+        write_text(svg, left + 24, y + 4, "font-size='11'", curve->series.name);
+        start_line(svg, &curve->series);
+        for (size_t at = 0; at < curve->line.point_count; at++)
+            fprintf(svg, "%.1f,%.1f ", ratio_x(chart, curve->line.points[at].x),
+                    ratio_y(range, curve->line.points[at].y));
+        fputs("'/>\n", svg);
+    }
+    fputs("</svg>\n", svg);
+}
+
 static bool save(void (*write_chart)(FILE *, const void *), const void *chart, const char *path,
                  struct error *error)
 {
@@ -259,4 +336,9 @@ bool chart_save_bars(const struct bar_chart *chart, const char *path, struct err
 bool chart_save_lines(const struct line_chart *chart, const char *path, struct error *error)
 {
     return save(write_lines, chart, path, error);
+}
+
+bool chart_save_ratios(const struct ratio_chart *chart, const char *path, struct error *error)
+{
+    return save(write_ratios, chart, path, error);
 }

@@ -58,3 +58,26 @@ struct line_chart {
 
 /* Small plots, three to a row, that share their scales and a legend. Written like the bars. */
 bool chart_save_lines(const struct line_chart *chart, const char *path, struct error *error);
+
+struct chart_tick {
+    double x;
+    const char *label;
+};
+
+struct chart_curve {
+    struct chart_series series;
+    struct chart_line line; /* x is positive, and y is a ratio */
+};
+
+struct ratio_chart {
+    const char *title;
+    const char *subtitle;
+    const char *x_axis;
+    const struct chart_tick *ticks; /* two or more, from the left end of x to the right */
+    size_t tick_count;
+    const struct chart_curve *curves;
+    size_t curve_count;
+};
+
+/* One plot, with both axes logarithmic. Written like the bars. */
+bool chart_save_ratios(const struct ratio_chart *chart, const char *path, struct error *error);

@@ -30,14 +30,14 @@ bool quantity_duration(const char *text, uint64_t *nanoseconds, struct error *er
     static const struct {
         const char *name;
         double nanoseconds;
-    } units[] = {{"ns", 1}, {"us", 1e3}, {"ms", 1e6},   {"s", 1e9},
-                 {"", 1e9}, {"m", 6e10}, {"min", 6e10}, {"h", 36e11}};
+    } units[] = {{"ns", 1},  {"us", 1e3}, {"\u00b5s", 1e3}, {"\u03bcs", 1e3}, {"ms", 1e6},
+                 {"s", 1e9}, {"", 1e9},   {"m", 6e10},      {"min", 6e10},    {"h", 36e11}};
     double amount = 0;
     const char *rest = quantity_real(text, &amount);
     for (size_t i = 0; rest && i < COUNT_OF(units); i++) {
         const double total = amount * units[i].nanoseconds;
         if (is_unit(rest, units[i].name) && total >= 0 && total < 1e18) {
-            *nanoseconds = (uint64_t)total;
+            *nanoseconds = (uint64_t)llround(total);
             return true;
         }
     }

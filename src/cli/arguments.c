@@ -2,8 +2,13 @@
 #include "cli/command.h"
 
 #include <argp.h>
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/log.h"
 
@@ -25,6 +30,17 @@ int command_fail(int status, const struct error *error)
 {
     log_message("%s", error->message);
     return status;
+}
+
+bool command_check_chart(const char *path, struct error *error)
+{
+    struct stat file;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    if (path[strlen(path) - 1] == '/' || (lstat(path, &file) == 0 && !S_ISREG(file.st_mode)))
+        return error_set(error, "--chart: %s is not a plain file", path);
+    return access(dirname(folder), W_OK | X_OK) == 0 ||
+           error_set(error, "--chart: cannot write %s: %s", path, strerror(errno));
 }
 
 /* An empty value would count as no value, and `--bad-sm "$UNSET"` must not run unfenced. */

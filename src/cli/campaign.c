@@ -1,10 +1,8 @@
 /* `cushion campaign`: reads the options, runs the campaign and prints its result. */
 #include <errno.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -60,18 +58,6 @@ static bool split_compared(struct compared *compared, char *names, struct error 
     return true;
 }
 
-/* A mistake in the name should not show only after hours of runs. */
-static bool check_chart(const char *path, struct error *error)
-{
-    struct stat file;
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", path);
-    if (path[strlen(path) - 1] == '/' || (lstat(path, &file) == 0 && !S_ISREG(file.st_mode)))
-        return error_set(error, "--chart: %s is not a plain file", path);
-    return access(dirname(folder), W_OK | X_OK) == 0 ||
-           error_set(error, "--chart: cannot write %s: %s", path, strerror(errno));
-}
-
 static bool read_options(struct campaign *campaign, struct error *error)
 {
     long runs = DEFAULT_RUNS;
@@ -83,7 +69,7 @@ static bool read_options(struct campaign *campaign, struct error *error)
                        option_number(OPTION_JOBS, 1, JOB_LIMIT, &jobs, error) &&
                        option_number(OPTION_SEED, 0, LONG_MAX, &seed, error) &&
                        read_timeout(&campaign->timeout, error) &&
-                       (!chart || check_chart(chart, error)) &&
+                       (!chart || command_check_chart(chart, error)) &&
                        fault_space_parse(&campaign->space, option_get(OPTION_INJECT),
                                          !campaign->is_virtual, error);
     campaign->runs = (unsigned)runs;

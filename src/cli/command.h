@@ -25,6 +25,7 @@ extern const struct command campaign_command;
 extern const struct command check_command;
 extern const struct command map_command;
 extern const struct command run_command;
+extern const struct command simulate_command;
 
 /* Stores the flags as options and returns the operands, which end with NULL. It exits after --help
  * and on a mistake. argv[0] is the command's name. */
@@ -35,3 +36,6 @@ int command_fail(int status, const struct error *error);
 
 /* The value that an option had before the flags were read, or NULL. */
 const char *command_inherited(enum option_id id);
+
+/* Whether --chart can be written: a mistake in the name should not show only after hours. */
+bool command_check_chart(const char *path, struct error *error);

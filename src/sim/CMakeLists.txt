@@ -1,0 +1,5 @@
+find_library(YAJL_ARCHIVE libyajl_s.a REQUIRED)
+find_library(ZLIB_ARCHIVE libz.a REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(sim STATIC ${sources})
+target_link_libraries(sim PUBLIC link PRIVATE ${YAJL_ARCHIVE} ${ZLIB_ARCHIVE} pthread)

@@ -1,0 +1,1 @@
+cushion_test(link_model SOURCES model.c LIBRARIES link)
