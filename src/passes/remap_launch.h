@@ -16,7 +16,7 @@
 enum {
     RANK_ORDERED = 0, /* its blocks may wait for each other, so none keeps its index */
     HIGHEST_RANK = 3,
-    REMAP_SM_LIMIT = 512,
+    REMAP_SM_WORDS = 16,
     REMAP_MAILBOX_BYTES = 16, /* of dynamic shared memory, used before the kernel's own code runs */
     HANDOFF_STRIPES = 8,
 };
@@ -64,5 +64,9 @@ struct remap_launch {
     uint64_t masters; /* the length of the block list; extra block e is a replica of e % masters */
     uint64_t hold_ns; /* how long a bad SM sleeps, or waits without progress */
     uint32_t poll_ns;
-    uint8_t is_bad[REMAP_SM_LIMIT]; /* bytes, since a bit takes four more instructions */
+    uint32_t first_bad; /* a block on an SM from this one to `bad_span` later looks in `bad` */
+    uint32_t bad_span;
+    uint32_t bad[REMAP_SM_WORDS]; /* a bit for each SM */
 };
+
+#define REMAP_IS_BAD(launch, sm) ((launch).bad[(sm) / 32] >> (sm) % 32 & 1)

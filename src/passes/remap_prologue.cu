@@ -207,29 +207,31 @@ static __device__ uint4 place_of(const remap_launch &launch, word block)
     return {(unsigned)block - row * launch.grid[0], row % launch.grid[1], row / launch.grid[1], 1};
 }
 
-/* Before this, the pass sets the first three %cushion_index, %cushion_asks for a block beyond
- * `unasked`, and %cushion_thread, which is 0 in one thread. That thread later counts the block. */
 extern "C" __global__ void cushion_prologue(const __grid_constant__ remap_launch launch)
 {
-    const bool is_bad = launch.is_bad[sm_id()];
-    unsigned asks;
-    asm volatile("selp.u32 %0, 1, 0, %%cushion_asks;" : "=r"(asks));
-    if (is_bad | asks) {
-        const bool leads = (threadIdx.x | threadIdx.y | threadIdx.z) == 0;
+    const unsigned sm = sm_id();
+    const bool is_bad = REMAP_IS_BAD(launch, sm);
+    const bool leads = (threadIdx.x | threadIdx.y | threadIdx.z) == 0;
+    uint4 block = {blockIdx.x, blockIdx.y, blockIdx.z, 1};
+    if (!is_bad && block.x < launch.unasked[0] && block.y < launch.unasked[1] &&
+        block.z < launch.unasked[2]) { /* its SM only lies between bad ones */
+        if (leads)
+            atomicAdd(&launch.state.handoff->started[sm % HANDOFF_STRIPES].count, 1);
+    } else {
         const word decision = leads ? decide(launch, is_bad) : NO_BLOCK;
         if (leads && !is_bad)
             cushion_mailbox[0] = place_of(launch, decision);
         __syncthreads(); /* also keeps every warp of a held block on its SM */
         if (is_bad)
             return;
-        const uint4 block = cushion_mailbox[0];
+        block = cushion_mailbox[0];
         __syncthreads();
         if (!block.w)
             return;
-        asm volatile("mov.u32 %%cushion_index0, %0; mov.u32 %%cushion_index1, %1;"
-                     "mov.u32 %%cushion_index2, %2; mov.u32 %%cushion_thread, 1;"
-                     :
-                     : "r"(block.x), "r"(block.y), "r"(block.z));
     }
-    asm volatile("bra.uni $cushion_body;" ::: "memory");
+    asm volatile("mov.u32 %%cushion_index0, %0; mov.u32 %%cushion_index1, %1;"
+                 "mov.u32 %%cushion_index2, %2; bra.uni $cushion_body;"
+                 :
+                 : "r"(block.x), "r"(block.y), "r"(block.z)
+                 : "memory");
 }

@@ -17,16 +17,21 @@ static void note_if_unlisted(const struct dl_phdr_info *object, const ElfW(Rela)
         unlisted_note_import(name, object->dlpi_name[0] ? object->dlpi_name : "the program");
 }
 
+void imports_note_unfenceable(const char *library)
+{
+    struct error error;
+    error_set(&error, "the program uses %s, whose work cannot be fenced", library);
+    fence_break(&error);
+}
+
 /* These parts of the driver put work on SMs without any public call. */
 static void check_name(const char *path)
 {
-    static const char *const beyond_reach[] = {"libnvoptix.so*", "libnvcuvid.so*",
-                                               "libnvidia-encode.so*", "libnvidia-opticalflow.so*"};
+    static const char *const beyond_reach[] = {"libnvcuvid.so*", "libnvidia-encode.so*",
+                                               "libnvidia-opticalflow.so*"};
     for (size_t i = 0; i < COUNT_OF(beyond_reach); i++) {
         if (fnmatch(beyond_reach[i], basename(path), 0) == 0) {
-            struct error error;
-            error_set(&error, "the program uses %s, whose work cannot be fenced", basename(path));
-            fence_break(&error);
+            imports_note_unfenceable(basename(path));
         }
     }
 }

@@ -3,3 +3,6 @@
 
 /* Looks at every loaded object. Cheap if none was loaded since last time. */
 void imports_check(void);
+
+/* From now on a fence refuses all work. */
+void imports_note_unfenceable(const char *library);

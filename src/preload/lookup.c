@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "preload/hooks.h"
+#include "preload/imports.h"
 #include "preload/library_hooks.h"
 #include "preload/unlisted.h"
 
@@ -75,8 +76,24 @@ static bool is_preloaded(const void *code)
     return list && dladdr(code, &object) && strstr(list, basename(object.dli_fname));
 }
 
+/* OptiX is told by its one entry point and not by its library, which profilers load in any case.
+ * They define that name themselves. */
+static void note_optix(const char *name, const void *caller)
+{
+    if (strcmp(name, "optixQueryFunctionTable") != 0)
+        return;
+    Dl_info asker;
+    Dl_info owner;
+    const void *own = symbol_behind_ours(name, caller);
+    if (!own || !dladdr(caller, &asker) || !dladdr(own, &owner) ||
+        asker.dli_fbase != owner.dli_fbase)
+        imports_note_unfenceable("OptiX");
+}
+
 BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name, const void *caller)
 {
+    if (name && name[0] == 'o')
+        note_optix(name, caller);
     /* RTLD_NEXT is how a preloaded library below us finds the real function. */
     if (!name || name[0] != 'c' || name[1] != 'u' || (handle == RTLD_NEXT && is_preloaded(caller)))
         return next_dlsym();

@@ -11,7 +11,7 @@ enum {
 
 static const uint32_t longest_axis[AXES] = {INT32_MAX, UINT16_MAX, UINT16_MAX};
 
-_Static_assert((int)REMAP_SM_LIMIT == SM_LIMIT, "a flag for each SM");
+_Static_assert(sizeof((struct remap_launch){0}.bad) == sizeof(struct smset), "a bit for each SM");
 
 static bool keep_attribute(struct remapped *remapped, const CUlaunchAttribute *attribute,
                            struct error *error)
@@ -75,6 +75,19 @@ static enum remap_scheme choose_scheme(const struct remapped *remapped)
     return suits_handoff(remapped) ? SCHEME_HANDOFF : SCHEME_TICKETS;
 }
 
+static void tell_bad_sms(struct remap_launch *launch, const struct smset *bad)
+{
+    memcpy(launch->bad, bad, sizeof launch->bad);
+    unsigned last = 0;
+    for (unsigned word = REMAP_SM_WORDS; word-- > 0;) {
+        if (!launch->bad[word])
+            continue;
+        launch->first_bad = 32 * word + (unsigned)__builtin_ctz(launch->bad[word]);
+        last = last ? last : 32 * word + 31 - (unsigned)__builtin_clz(launch->bad[word]);
+    }
+    launch->bad_span = last - launch->first_bad;
+}
+
 bool remapped_prepare(struct remapped *remapped, struct twin *twin, const struct kernel_call *call,
                       const struct smset *bad, unsigned sm_count,
                       const struct fence_options *options, struct error *error)
@@ -99,8 +112,7 @@ bool remapped_prepare(struct remapped *remapped, struct twin *twin, const struct
             return false;
 
     remapped->blocks_per_sm = twin_fit(twin, &remapped->config);
-    for (unsigned sm = 0; sm < sm_count; sm++)
-        launch->is_bad[sm] = bad->words[sm / 64] >> sm % 64 & 1;
+    tell_bad_sms(launch, bad);
     launch->poll_ns = SHORTEST_POLL_NS + POLL_NS_PER_HOLDER * remapped_bad_places(remapped);
     /* One more than the bad SMs can take, to close the queue. Rounds choose their own number. */
     if (!remapped_add_extras(remapped, remapped_bad_places(remapped) + 1ULL))

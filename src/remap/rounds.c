@@ -86,8 +86,9 @@ static unsigned first_wave(const struct remapped *remapped)
 static bool is_predicted_faulty(const struct remapped *remapped, uint64_t block)
 {
     const unsigned wave = first_wave(remapped);
-    return block < wave && (remapped->launch.is_bad[fermi_first_wave_sm(
-                                block, wave + 1ULL, remapped->sm_count, remapped->blocks_per_sm)] ||
+    const unsigned sm =
+        fermi_first_wave_sm(block, wave + 1ULL, remapped->sm_count, remapped->blocks_per_sm);
+    return block < wave && (REMAP_IS_BAD(remapped->launch, sm) ||
                             remapped->twin->suspects[block / 64] >> block % 64 & 1);
 }
 

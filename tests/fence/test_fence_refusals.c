@@ -99,8 +99,11 @@ static void what_sharing_the_primary_context_would_change(void **state)
 static void libraries_that_go_round_the_public_calls(void **state)
 {
     (void)state;
+    run_expecting(0, "cp $BUILD/programs/libplugin.so libnvcuvid.so.1");
+    assert_refused("env PLUGIN=./libnvcuvid.so.1 driver_cases", "plugin", "7", "libnvcuvid.so.1");
     run_expecting(0, "cp $BUILD/programs/libplugin.so libnvoptix.so.1");
-    assert_refused("env PLUGIN=./libnvoptix.so.1 driver_cases", "plugin", "7", "libnvoptix.so.1");
+    assert_refused("env PLUGIN=./libnvoptix.so.1 driver_cases", "optix", "7", "uses OptiX");
+    assert_fenced("env PLUGIN=./libnvoptix.so.1 driver_cases", "optix_under_a_profiler", "7");
 }
 
 static void a_graph_that_cannot_follow_the_fence(void **state)

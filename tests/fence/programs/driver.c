@@ -363,6 +363,20 @@ CASE(unknown_private_table)
         launch_through((void *)cuLaunchKernel, NULL);
 }
 
+CASE(optix)
+{
+    REQUIRE(from_plugin("optixQueryFunctionTable", RTLD_NOW) != NULL);
+    load_into_current_context();
+    launch_through((void *)cuLaunchKernel, NULL);
+}
+
+CASE(optix_under_a_profiler)
+{
+    ((void (*)(void))from_plugin("plugin_wrap_optix", RTLD_NOW))();
+    load_into_current_context();
+    launch_through((void *)cuLaunchKernel, NULL);
+}
+
 CASE(unknown_import_in_a_plugin)
 {
     REQUIRE(dlopen(getenv("PLUGIN"), RTLD_NOW) != NULL);
