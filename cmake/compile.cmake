@@ -24,9 +24,10 @@ add_compile_definitions("$<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>")
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Werror;-Wshadow;-Wmissing-prototypes>")
 
 if(CUSHION_SANITIZE)
-    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    set(sanitizers -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
+                   -fno-omit-frame-pointer)
     add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitizers}>")
-    add_link_options("$<$<LINK_LANGUAGE:C>:${sanitizers}>")
+    add_link_options("$<HOST_LINK:${sanitizers}>") # CUDA programs link C objects too
 endif()
 
 # Static, because they end up inside other people's processes.
