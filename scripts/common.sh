@@ -15,7 +15,7 @@ find_cuda() {
     for nvcc in ${CUDACXX:-nvcc /usr/local/cuda/bin/nvcc} "$tools/cuda/bin/nvcc"; do
         [[ $("$nvcc" --version 2>&1) == *"release 13."* ]] || continue
         top=$("$nvcc" --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p') || continue
-        if ls "$top"/include/{cuda.h,cudaProfiler.h,cccl,cublas_v2.h,cufft.h,nvrtc.h} \
+        if ls "$top"/include/{cuda.h,cudaProfiler.h,cccl,cublas_v2.h,cupti.h,cufft.h,nvrtc.h} \
             "$top"/lib64/stubs/libcuda.so &>/dev/null; then
             realpath "$top"
             return

@@ -15,7 +15,7 @@ cuda_wheels=(
     nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88
     nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-cuda-culibos==13.0.85
     nvidia-cuda-profiler-api==13.0.85 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
-    nvidia-cublas==13.1.0.3 nvidia-cufft==12.0.0.61
+    nvidia-cuda-cupti==13.0.85 nvidia-cublas==13.1.0.3 nvidia-cufft==12.0.0.61
 )
 python_linters=(ruff==0.17.8 mypy==2.5.0)
 

@@ -1,11 +1,17 @@
 /* Time that only moves forward. */
 #pragma once
 
+#include <stdint.h>
 #include <time.h>
 
-static inline double clock_seconds(void)
+static inline int64_t clock_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static inline double clock_seconds(void)
+{
+    return (double)clock_ns() / 1e9;
 }

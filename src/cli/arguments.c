@@ -14,12 +14,19 @@
 
 enum {
     FIRST_KEY = 256
-}; /* above the characters, so that no flag has a short form */
+}; /* above the characters, which are for short forms */
 
 static const char *inherited[OPTION_COUNT];
 
 /* What a flag stands for when its [argument] is left out. A switch stands for "1". */
 static const char *const bare_values[OPTION_COUNT] = {[OPTION_VIRTUAL] = "16"};
+
+static const char short_forms[OPTION_COUNT] = {[OPTION_OUTPUT] = 'o'};
+
+static int key_of(enum option_id id)
+{
+    return short_forms[id] ? short_forms[id] : FIRST_KEY + (int)id;
+}
 
 const char *command_inherited(enum option_id id)
 {
@@ -70,30 +77,35 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
     } else if (key == ARGP_KEY_END) {
         if (!check_virtual(&error))
             argp_error(state, "%s", error.message);
-    } else if (key >= FIRST_KEY && key < FIRST_KEY + OPTION_COUNT) {
-        if (!store((enum option_id)(key - FIRST_KEY), value, &error))
-            argp_error(state, "%s", error.message);
     } else {
-        return ARGP_ERR_UNKNOWN;
+        enum option_id id = 0;
+        while (id < OPTION_COUNT && key_of(id) != key)
+            id++;
+        if (id == OPTION_COUNT)
+            return ARGP_ERR_UNKNOWN;
+        if (!store(id, value, &error))
+            argp_error(state, "%s", error.message);
     }
     return 0;
 }
 
 struct flags {
+    size_t count;
     struct argp_option rows[OPTION_COUNT + 1];
     char arguments[OPTION_COUNT][32];
 };
 
 static void describe_flags(struct flags *flags, const struct command *command)
 {
-    for (size_t i = 0; i < command->option_count; i++) {
-        const enum option_id id = command->options[i];
+    if (command->extends)
+        describe_flags(flags, command->extends);
+    for (size_t own = 0; own < command->option_count; own++) {
+        const size_t i = flags->count++;
+        const enum option_id id = command->options[own];
         const struct option_info *option = &option_table[id];
         struct argp_option *row = &flags->rows[i];
-        *row = (struct argp_option){.name = option->flag,
-                                    .key = FIRST_KEY + (int)id,
-                                    .arg = option->argument,
-                                    .doc = option->help};
+        *row = (struct argp_option){
+            .name = option->flag, .key = key_of(id), .arg = option->argument, .doc = option->help};
         if (option->argument && option->argument[0] == '[') {
             snprintf(flags->arguments[i], sizeof flags->arguments[i], "%.*s",
                      (int)strlen(option->argument) - 2, option->argument + 1);

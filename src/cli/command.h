@@ -16,7 +16,8 @@ struct command {
     const char *details; /* shown after the options */
     const enum option_id *options;
     size_t option_count;
-    bool runs_program; /* the options end at the first operand */
+    const struct command *extends; /* whose options it takes too, or NULL */
+    bool runs_program;             /* the options end at the first operand */
     int error_status;
     int (*main)(char **operands);
 };
@@ -26,6 +27,7 @@ extern const struct command check_command;
 extern const struct command map_command;
 extern const struct command run_command;
 extern const struct command simulate_command;
+extern const struct command trace_command;
 
 /* Stores the flags as options and returns the operands, which end with NULL. It exits after --help
  * and on a mistake. argv[0] is the command's name. */

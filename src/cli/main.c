@@ -7,8 +7,9 @@
 
 EXPORTED const char *argp_program_version = "cushion " CUSHION_VERSION;
 
-static const struct command *const commands[] = {&run_command, &check_command, &map_command,
-                                                 &campaign_command, &simulate_command};
+static const struct command *const commands[] = {&run_command,   &check_command,
+                                                 &map_command,   &campaign_command,
+                                                 &trace_command, &simulate_command};
 
 struct choice {
     const struct command *command;

@@ -1,4 +1,6 @@
 /* `cushion run`: checks everything, starts the program, waits for it and reports. */
+#include "cli/run.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -12,6 +14,7 @@
 #include "faultmap/map.h"
 #include "inventory/inventory.h"
 #include "launch/launch.h"
+#include "link/link.h"
 #include "passes/fault_spec.h"
 #include "report/report.h"
 
@@ -111,7 +114,20 @@ static bool check_injection(const struct ledger_totals *totals)
     return all_applied;
 }
 
-static int settle(struct run_facts *facts, const struct ledger *ledger, const struct output *report)
+static bool check_link(struct error *error)
+{
+    struct link link;
+    if (!link_from_options(&link, error))
+        return false;
+    if (link_added_latency(&link) < 0)
+        log_message("a real link cannot be made quicker, so its latency stays at about %s; "
+                    "`cushion simulate` predicts quicker ones",
+                    link_format_time(LINK_NATIVE_LATENCY_NS).text);
+    return true;
+}
+
+static int settle(struct run_facts *facts, const struct ledger *ledger, const struct output *report,
+                  const struct run_extension *extension)
 {
     const struct ledger_totals totals = ledger_add_up(ledger);
     const uint64_t refused = totals.refused;
@@ -120,6 +136,8 @@ static int settle(struct run_facts *facts, const struct ledger *ledger, const st
                     totals.unreached, totals.why_unreached.message);
     const bool missed = refused == 0 && !check_injection(&totals);
     facts->exit_status = refused > 0 || missed ? LAUNCH_REFUSED : facts->program_status;
+    if (extension && !extension->conclude(ledger) && facts->exit_status == 0)
+        facts->exit_status = LAUNCH_REFUSED;
     if (refused > 0)
         log_message("%" PRIu64 " of the program's calls %s refused, so its results are incomplete",
                     refused, refused == 1 ? "was" : "were");
@@ -130,12 +148,13 @@ static int settle(struct run_facts *facts, const struct ledger *ledger, const st
 }
 
 static int supervise(struct run_facts *facts, const struct path *program,
-                     const struct output *report)
+                     const struct output *report, const struct run_extension *extension)
 {
     struct error error;
     struct ledger ledger;
     struct child child;
-    if (!launch_prepare_environment(&error) || !ledger_create(&ledger, &error))
+    if (!launch_prepare_environment(&error) || (extension && !extension->prepare(&error)) ||
+        !ledger_create(&ledger, &error))
         return command_fail(LAUNCH_REFUSED, &error);
     if (launch_start(&child, program, facts->command, &error) != LAUNCH_OK) {
         ledger_close(&ledger);
@@ -144,19 +163,15 @@ static int supervise(struct run_facts *facts, const struct path *program,
     launch_release_descriptors();
     facts->pid = child.pid;
     facts->program_status = launch_wait(&child);
-    const int status = settle(facts, &ledger, report);
+    const int status = settle(facts, &ledger, report, extension);
     ledger_close(&ledger);
     if (status == facts->program_status)
         launch_repeat_fatal_signal(&child);
     return status;
 }
 
-static int run_main(char **operands)
+int run_program(char **operands, const struct run_extension *extension)
 {
-    if (!operands[0]) {
-        log_message("no program to run; write: cushion run [OPTION...] -- PROGRAM [ARGUMENT...]");
-        return LAUNCH_REFUSED;
-    }
     struct error error;
     struct path program;
     const enum launch_status found = launch_find_program(operands[0], &program, &error);
@@ -165,27 +180,29 @@ static int run_main(char **operands)
 
     struct run_facts facts = {.command = operands};
     struct output report = {0};
-    const bool ready = fence_options_read(&facts.fence, &error) && pin_state_folder(&error) &&
-                       open_report(&report, &error) && find_gpus(&facts, &error) &&
-                       check_nesting(&error);
-    const int status =
-        ready ? supervise(&facts, &program, &report) : command_fail(LAUNCH_REFUSED, &error);
+    const bool ready = fence_options_read(&facts.fence, &error) && check_link(&error) &&
+                       pin_state_folder(&error) && open_report(&report, &error) &&
+                       find_gpus(&facts, &error) && check_nesting(&error);
+    const int status = ready ? supervise(&facts, &program, &report, extension)
+                             : command_fail(LAUNCH_REFUSED, &error);
     output_close(&report);
     return status;
 }
 
+static int run_main(char **operands)
+{
+    if (operands[0])
+        return run_program(operands, NULL);
+    log_message("no program to run; write: cushion run [OPTION...] -- PROGRAM [ARGUMENT...]");
+    return LAUNCH_REFUSED;
+}
+
 static const enum option_id options[] = {
-    OPTION_BAD_SM,
-    OPTION_FENCE,
-    OPTION_HOLD_LIMIT,
-    OPTION_SLEEP_TIME,
-    OPTION_GPU,
-    OPTION_INJECT,
-    OPTION_REPORT,
-    OPTION_STATE_DIR,
-    OPTION_VIRTUAL,
-    OPTION_VIRTUAL_GPUS,
-    OPTION_VIRTUAL_SCHEDULER,
+    OPTION_BAD_SM,     OPTION_FENCE,        OPTION_HOLD_LIMIT,
+    OPTION_SLEEP_TIME, OPTION_GPU,          OPTION_INJECT,
+    OPTION_LINK,       OPTION_LATENCY,      OPTION_BANDWIDTH,
+    OPTION_PROTOCOL,   OPTION_REPORT,       OPTION_STATE_DIR,
+    OPTION_VIRTUAL,    OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
 };
 
 const struct command run_command = {

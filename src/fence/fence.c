@@ -1,11 +1,11 @@
 #include "fence/fence.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "faultmap/faultmap.h"
 #include "fence/card.h"
 
@@ -123,18 +123,8 @@ static void *watch_maps(void *unused)
 
 static bool start_watching(struct error *error)
 {
-    /* The program's signals must not land on our thread. */
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread;
-    const int failure = pthread_create(&thread, NULL, watch_maps, NULL);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (failure)
-        return error_set(error, "cannot watch the fault maps: %s", strerror(failure));
-    pthread_detach(thread);
-    return true;
+    const int failure = thread_start_quiet(watch_maps);
+    return !failure || error_set(error, "cannot watch the fault maps: %s", strerror(failure));
 }
 
 /* The driver does not work in a forked child, and another thread may have held a card's lock. */

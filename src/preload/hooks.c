@@ -5,19 +5,29 @@
 #include "base/macros.h"
 #include "preload/routes.h"
 #include "preload/signature.h"
+#include "preload/watched.h"
 
 _Thread_local bool inside_hook;
 
 #define DEFINE_HOOK(name, default_stream, route, pairs)                                            \
+    static inline CUresult route_##name(PARAMETERS(pairs))                                         \
+    {                                                                                              \
+        __attribute__((unused)) CUstream null_stream = default_stream;                             \
+        return ROUTE(#name, cuda.name(ARGUMENTS(pairs)), route);                                   \
+    }                                                                                              \
+    __attribute__((noinline)) static CUresult watch_##name(PARAMETERS(pairs))                      \
+    {                                                                                              \
+        return WATCHED(name, default_stream, route, pairs, route_##name(ARGUMENTS(pairs)));        \
+    }                                                                                              \
     EXPORTED CUresult name(PARAMETERS(pairs))                                                      \
     {                                                                                              \
         if (inside_hook)                                                                           \
             return fence_after_stream_call(cuda_direct.name(ARGUMENTS(pairs)));                    \
         if (!driver_attach())                                                                      \
             return FORWARD_UNHOOKED(name, pairs, CUDA_ERROR_NOT_INITIALIZED);                      \
-        __attribute__((unused)) CUstream null_stream = default_stream;                             \
         inside_hook = true;                                                                        \
-        const CUresult outcome_ = ROUTE(#name, cuda.name(ARGUMENTS(pairs)), route);                \
+        const CUresult outcome_ =                                                                  \
+            watch_is_off ? route_##name(ARGUMENTS(pairs)) : watch_##name(ARGUMENTS(pairs));        \
         inside_hook = false;                                                                       \
         return outcome_;                                                                           \
     }

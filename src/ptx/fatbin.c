@@ -5,6 +5,7 @@
 #include <lz4.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <zstd.h>
 
 #include "ptx/ir.h"
@@ -187,6 +188,26 @@ static bool looks_like_text(const char *image, size_t size)
     while (first < size && image[first] && strchr(" \t\r\n", image[first]))
         first++;
     return first < size && image[first] && strchr("/.\xEF", image[first]);
+}
+
+uint64_t image_size(const void *image)
+{
+    struct wrapper wrapper;
+    struct container container;
+    Elf64_Ehdr elf;
+    if (starts_with(image, IMAGE_SIZE_UNKNOWN, &wrapper_magic)) {
+        memcpy(&wrapper, image, sizeof wrapper);
+        return wrapper.container ? image_size(wrapper.container) : 0;
+    }
+    if (starts_with(image, IMAGE_SIZE_UNKNOWN, &container_magic)) {
+        memcpy(&container, image, sizeof container);
+        return container.header_size + container.size;
+    }
+    if (!starts_with(image, IMAGE_SIZE_UNKNOWN, ELFMAG))
+        return looks_like_text(image, IMAGE_SIZE_UNKNOWN) ? strlen(image) : 0;
+    memcpy(&elf, image, sizeof elf); /* a cubin ends with one of its two tables */
+    return MAX(elf.e_shoff + (uint64_t)elf.e_shnum * elf.e_shentsize,
+               elf.e_phoff + (uint64_t)elf.e_phnum * elf.e_phentsize);
 }
 
 enum image_status image_extract_ptx(const void *image, size_t size, unsigned architecture,

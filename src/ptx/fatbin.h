@@ -22,6 +22,9 @@ struct image_ptx {
     bool is_superseded; /* by machine code for a newer target, whose source may differ */
 };
 
+/* The bytes of an image that the driver is given, by its own headers. */
+uint64_t image_size(const void *image);
+
 /* Unpacks the newest PTX that a GPU of `architecture` (90 for sm_90) can run. PTX text is copied
  * whatever its target. Every status but IMAGE_HAS_PTX sets `error`, and IMAGE_NO_PTX names the nvcc
  * flag that would help. */

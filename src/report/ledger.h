@@ -45,6 +45,10 @@ struct ledger_entry {
     atomic_uint_fast64_t refused;
     struct error refusals[LEDGER_REFUSALS_KEPT]; /* the first distinct ones */
 
+    bool is_traced;
+    atomic_bool trace_failed;
+    atomic_uint_fast64_t traced_work; /* kernels, copies and memsets in the trace */
+
     atomic_uint_fast64_t instrumented; /* modules and products that were given faults */
     struct error passed_over;          /* why the last of the others was not */
     atomic_uint applied;               /* a bit for each fault that any of them was given */

@@ -55,6 +55,8 @@ vgpu_upper_library(cudart ${sources})
 vgpu_table(virtual_cudart driver_entries.def cuda/entries.awk ${typedefs})
 vgpu_table(virtual_cudart errors.def shim/errors.awk -v "pattern=^cuda(Success|Error)" ${headers}/driver_types.h)
 
+vgpu_upper_library(cupti cupti/cupti.c)
+
 set(products cublas/element.c cublas/product.c cublas/tile.c)
 set_source_files_properties(${products} PROPERTIES COMPILE_OPTIONS -O3)
 vgpu_upper_library(cublas cublas/gemm.c cublas/handle.c ${products})

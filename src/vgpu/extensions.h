@@ -17,6 +17,24 @@ struct host_kernel {
     CUresult (*run)(const void *argument, uint64_t block, unsigned sm);
 };
 
+/* A kernel, a copy or a memset that has run. It is valid during the call that is given it. */
+struct finished_work {
+    const CUgraphNodeParams *params;
+    const char *name;      /* of a kernel */
+    uint64_t bytes;        /* of the others */
+    CUmemorytype to, from; /* of a copy; 0 for pageable memory */
+    uint32_t mark;         /* what `submitted` gave for it */
+    unsigned device;
+    uint64_t graph_node; /* 0 outside a graph */
+    uint64_t start_ns, end_ns;
+};
+
+/* How the virtual CUPTI sees work. Both run under the driver's lock, and must not call CUDA. */
+struct work_observer {
+    uint32_t (*submitted)(void); /* on the thread that submits it; never gives 0 */
+    void (*finished)(const struct finished_work *work);
+};
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -30,6 +48,8 @@ EXPORTED bool cushionVirtualIsMapped(const void *address, size_t size);
 /* How many blocks the SM has finished for the current context and its green contexts: those of
  * kernels, copies, memsets and matrix products alike. */
 EXPORTED CUresult cushionVirtualBlocksRun(uint64_t *blocks, unsigned sm);
+
+EXPORTED void cushionVirtualObserve(const struct work_observer *observer);
 
 #ifdef __cplusplus
 }

@@ -121,6 +121,22 @@ static void plan_copy(const struct work *work, struct vgpu_launch *launch, struc
     job->run = run_copy_block;
 }
 
+static CUmemorytype type_of(const struct place *place)
+{
+    return place->kind == MEMORY_PAGEABLE                                  ? 0
+           : place->kind == MEMORY_DEVICE || place->kind == MEMORY_MANAGED ? CU_MEMORYTYPE_DEVICE
+                                                                           : CU_MEMORYTYPE_HOST;
+}
+
+size_t copy_describe(const struct work *work, CUmemorytype *to_type, CUmemorytype *from_type)
+{
+    struct place to, from;
+    locate_both(&work->params.memcpy.copyParams, &to, &from);
+    *to_type = type_of(&to);
+    *from_type = type_of(&from);
+    return bytes_of(&work->params.memcpy.copyParams);
+}
+
 const struct work_kind copy_work = {.adopt = adopt_copy, .check = check_copy, .plan = plan_copy};
 
 /* The program may reuse pageable memory as soon as the call returns, so the work takes a copy. */

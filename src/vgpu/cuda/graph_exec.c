@@ -137,6 +137,8 @@ static void submit_node(const struct graph_launch *launch, CUgraphNode node, str
                             : task_create(work->context ? work->context : launch->context, work);
     if (task && !launch->node_priorities)
         task->priority = launch->priority;
+    if (task)
+        task->observed.graph_node = node->object.id;
     task_assign(&node->task, task);
     follow_dependencies(task, node, start);
     if (node->child) {

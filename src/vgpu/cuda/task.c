@@ -3,7 +3,9 @@
 
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
+
+#include "base/clock.h"
+#include "vgpu/cuda/observer.h"
 
 struct follower {
     struct task *task;
@@ -63,6 +65,7 @@ struct task *task_create(CUcontext context, struct work *work)
     *task = (struct task){.references = 1, .blockers = 1, .context = context};
     work_assign(&task->work, work);
     task->priority = work ? work->options.priority : 0;
+    observe_creation(task);
     task_after(task, context->gate);
     task_after(task, context->full->gate);
     return task;
@@ -92,9 +95,8 @@ void task_after_all_in(struct task *task, CUcontext context)
 
 static void finish(struct task *task)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    task->finished_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    task->finished_ns = (uint64_t)clock_ns();
+    observe_finish(task);
     task->finished = true;
     task->context->full->pending_tasks--;
     DL_DELETE(unfinished, task);
@@ -216,6 +218,7 @@ static bool start(struct task *task)
         return false;
     if (!launch.kernel && task->job.blocks == 0)
         return false;
+    observe_start(task);
     if (launch.kernel || task->job.on_sms)
         return give_to_engine(task, &launch);
     if (!task->run_by_waiter)

@@ -18,6 +18,10 @@ struct task {
     int priority;
     struct work *work; /* NULL for a task that only marks a point in time */
     struct host_job job;
+    struct {
+        uint32_t mark; /* 0 unless a profiler is to be told of it */
+        uint64_t graph_node, start_ns;
+    } observed;
     struct task *prev, *next; /* among the unfinished */
     struct task *next_queued;
 };

@@ -49,6 +49,9 @@ struct work_kind {
 extern const struct work_kind kernel_work, copy_work, memset_work, host_work, memory_ops_work,
     allocate_work, free_work;
 
+/* The size of a copy, and the types of memory at its ends: 0 for pageable. */
+size_t copy_describe(const struct work *work, CUmemorytype *to, CUmemorytype *from);
+
 /* `options` may be NULL. */
 CUresult work_create(const CUgraphNodeParams *params, CUcontext context,
                      const struct launch_options *options, struct work **work);

@@ -1,0 +1,1 @@
+cushion_cuda_program(link_programs SOURCES programs.cu LIBRARIES ${CMAKE_DL_LIBS})

@@ -1,0 +1,172 @@
+/* Programs whose calls and work are known, to be traced. Each exits with 1 if its result is wrong.
+ */
+#include <cupti_callbacks.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    BLOCKS = 256,
+    THREADS = 32,
+    COUNT = BLOCKS * THREADS,
+    BYTES = COUNT * sizeof(float),
+};
+
+namespace cases
+{
+__global__ void add(float *numbers, float amount)
+{
+    numbers[blockIdx.x * blockDim.x + threadIdx.x] += amount;
+}
+} // namespace cases
+
+static float *on_gpu, *pinned, pageable[COUNT];
+static cudaStream_t first, second;
+
+static void set_up()
+{
+    cudaMalloc(&on_gpu, BYTES);
+    cudaMallocHost(&pinned, BYTES);
+    cudaStreamCreate(&first);
+    cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
+    cudaMemcpy(on_gpu, pageable, BYTES, cudaMemcpyHostToDevice);
+}
+
+static void add_one(cudaStream_t stream, int blocks = BLOCKS)
+{
+    cases::add<<<blocks, THREADS, 0, stream>>>(on_gpu, 1);
+}
+
+static bool all_are(float wanted, int count = COUNT)
+{
+    for (int i = 0; i < count; i++)
+        if (pinned[i] != wanted)
+            return false;
+    return cudaGetLastError() == cudaSuccess;
+}
+
+static void fetch(cudaStream_t stream)
+{
+    cudaMemcpyAsync(pinned, on_gpu, BYTES, cudaMemcpyDeviceToHost, stream);
+}
+
+static bool pipeline()
+{
+    set_up();
+    cudaEvent_t added;
+    cudaEventCreate(&added);
+    cudaMemsetAsync(on_gpu, 0, BYTES / 2, first);
+    add_one(first);
+    cudaEventRecord(added, first);
+    cudaStreamWaitEvent(second, added);
+    fetch(second);
+    cudaStreamSynchronize(second);
+    return all_are(1);
+}
+
+static bool graph()
+{
+    set_up();
+    cudaGraph_t captured;
+    cudaGraphExec_t exec;
+    cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+    add_one(first);
+    add_one(first);
+    fetch(first);
+    cudaStreamEndCapture(first, &captured);
+    cudaGraphInstantiate(&exec, captured);
+    cudaGraphLaunch(exec, first);
+    cudaStreamSynchronize(first);
+    return all_are(2);
+}
+
+static bool launches()
+{
+    set_up();
+    for (int i = 0, most; i < 5; i++)
+        cudaDeviceGetAttribute(&most, cudaDevAttrMaxThreadsPerBlock, 0);
+    for (int i = 0; i < 50; i++)
+        add_one(first, 1);
+    fetch(first);
+    cudaStreamSynchronize(first);
+    return all_are(50, THREADS);
+}
+
+static bool two_uploads()
+{
+    set_up();
+    cudaMemcpyAsync(on_gpu, pinned, BYTES / 2, cudaMemcpyHostToDevice, first);
+    cudaMemcpyAsync(on_gpu + COUNT / 2, pinned, BYTES / 2, cudaMemcpyHostToDevice, second);
+    return cudaDeviceSynchronize() == cudaSuccess;
+}
+
+static void *poll(void *)
+{
+    for (int i = 0; i < 20000; i++)
+        cudaStreamQuery(cudaStreamPerThread);
+    return NULL;
+}
+
+static bool threads()
+{
+    set_up();
+    pthread_t all[4];
+    for (pthread_t &thread : all)
+        pthread_create(&thread, NULL, poll, NULL);
+    for (pthread_t thread : all)
+        pthread_join(thread, NULL);
+    return true;
+}
+
+/* Dies once its kernel is in the file. */
+static bool killed()
+{
+    pipeline();
+    return system("timeout 60 sh -c 'until grep -q cases::add t.json; do sleep 0.05; done'") == 0 &&
+           raise(SIGKILL) == 0;
+}
+
+static bool forks()
+{
+    const bool right = pipeline();
+    if (fork() == 0)
+        exit(0);
+    return wait(NULL) > 0 && right;
+}
+
+static bool resets()
+{
+    return pipeline() && cudaDeviceReset() == cudaSuccess && pipeline();
+}
+
+static void ignore(void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *)
+{
+}
+
+static bool profiled()
+{
+    CUpti_SubscriberHandle handle;
+    CUpti_SubscriberParams params = {CUpti_SubscriberParams_STRUCT_SIZE, "a rival", NULL, 0};
+    void *cupti = dlopen("libcupti.so.13", RTLD_LAZY);
+    const auto subscribe = (decltype(&cuptiSubscribe_v2))dlsym(cupti, "cuptiSubscribe_v2");
+    return subscribe && subscribe(&handle, ignore, NULL, &params) == CUPTI_SUCCESS && pipeline();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        bool (*run)();
+    } all[] = {{"pipeline", pipeline}, {"graph", graph},   {"launches", launches},
+               {"threads", threads},   {"killed", killed}, {"two_uploads", two_uploads},
+               {"forks", forks},       {"resets", resets}, {"profiled", profiled}};
+    for (const auto &each : all)
+        if (argc == 2 && strcmp(argv[1], each.name) == 0)
+            return each.run() ? 0 : 1;
+    return 2;
+}
