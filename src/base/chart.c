@@ -25,7 +25,7 @@ enum {
     FRAME_SIZE = 196,
 
     RATIOS_LEFT = 76,
-    RATIOS_WIDTH = 500,
+    RATIOS_WIDTH = 460,
     RATIOS_HEIGHT = 320,
     LEGEND_ROW = 20,
 };

@@ -102,9 +102,10 @@ static int simulate_main(char **traces)
     struct link link;
     bool done =
         simulation.predictions && read_question(&simulation.question, &link, traces, &error);
+    done = done && predict_all(simulation.predictions, traces, simulation.count,
+                               &simulation.question, &error);
     for (size_t i = 0; done && i < simulation.count; i++)
-        if ((done = predict(&simulation.predictions[i], traces[i], &simulation.question, &error)))
-            warn_of_gaps(&simulation.predictions[i]);
+        warn_of_gaps(&simulation.predictions[i]);
     done = done && show(&simulation, &error);
     for (size_t i = 0; simulation.predictions && i < simulation.count; i++)
         prediction_free(&simulation.predictions[i]);

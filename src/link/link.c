@@ -62,9 +62,9 @@ static double bytes_in_unit(const char *unit)
 {
     const size_t length = strcspn(unit, "/pP" BLANKS);
     const char *per = unit + length + strspn(unit + length, BLANKS);
-    if (!*per || !strchr("/pP", *per++))
+    if (!*per || !strchr("/pP", *per))
         return 0;
-    per += strspn(per, BLANKS);
+    per += 1 + strspn(per + 1, BLANKS);
     if ((*per != 's' && *per != 'S') || per[1 + strspn(per + 1, BLANKS)])
         return 0;
     if (is_word(unit, length, "b"))
@@ -83,10 +83,10 @@ bool link_parse_bandwidth(const char *text, double *bytes_per_second, struct err
         return error_set(error, "\"%s\" has no unit; write Gb/s for bits or GB/s for bytes", text);
     const char *prefix = unit ? strchr(prefixes, *unit) : NULL;
     if (prefix) {
-        const bool binary = *++unit == 'i' || *unit == 'I';
+        const bool binary = unit[1] == 'i' || unit[1] == 'I';
         const int power = (int)(prefix - prefixes) / 2 + 1;
         rate *= pow(binary ? 1024 : 1000, power);
-        unit += binary;
+        unit += 1 + binary;
     }
     const double bytes = unit ? bytes_in_unit(unit) : 0;
     if (bytes == 0)

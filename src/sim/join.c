@@ -44,6 +44,10 @@ static uint32_t find_call(const struct directory *directory, uint64_t correlatio
 {
     if (correlation == NO_CORRELATION)
         return NONE;
+    /* Our own traces number their calls without gaps. */
+    const uint64_t place = correlation - directory->entries[0].correlation;
+    if (place < directory->count && directory->entries[place].correlation == correlation)
+        return directory->entries[place].call;
     const struct entry *entry = bsearch(&(struct entry){correlation, 0}, directory->entries,
                                         directory->count, sizeof *entry, compare_entries);
     return entry ? entry->call : NONE;
@@ -102,8 +106,8 @@ static void attach_works(struct trace *trace, const struct directory *directory)
             call->kind = LINK_CALL_COPY;
         else if (call->kind == LINK_CALL_COPY && work.direction == NOT_ACROSS)
             call->kind = LINK_CALL_COPY_ASYNC;
-        else if (call->kind == LINK_CALL_LOCAL || call->kind == LINK_CALL_QUERY)
-            call->kind = LINK_CALL_LAUNCH;
+        else if (call->kind == LINK_CALL_LOCAL || call->kind == LINK_CALL_QUERY || (call->kind == LINK_CALL_REQUEST && work.is_kernel))
+            call->kind = LINK_CALL_LAUNCH; /* torch.profiler names a call INVALID if it is new */
         if (call->role == ROLE_POLL)
             call->role = ROLE_OTHER;
         trace->works.at[kept++] = work;

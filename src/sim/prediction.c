@@ -1,8 +1,15 @@
 #include "sim/prediction.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "sim/parallel.h"
 #include "sim/timeline.h"
+
+enum {
+    MEMORY_PER_FILE_BYTE = 8 /* about what a gzipped trace takes */
+};
 
 /* Tracing lengthens the run only where it lies on the critical path, so two replays measure it. */
 static bool predict_times(struct prediction *prediction, const struct graph *graph,
@@ -71,6 +78,45 @@ bool predict(struct prediction *prediction, const char *path, const struct quest
     prediction->call_names = graph.trace.call_names;
     graph.trace.call_names = (struct numbering){0};
     graph_free(&graph);
+    return done;
+}
+
+struct batch {
+    struct prediction *predictions;
+    char *const *paths;
+    size_t count;
+    const struct question *question;
+    struct error *errors; /* an empty message for each that did not fail */
+    atomic_size_t next;
+};
+
+static void *predict_some(void *argument)
+{
+    struct batch *batch = argument;
+    for (size_t i; (i = batch->next++) < batch->count;)
+        if (!predict(&batch->predictions[i], batch->paths[i], batch->question, &batch->errors[i]))
+            batch->next = batch->count;
+    return NULL;
+}
+
+bool predict_all(struct prediction *predictions, char *const *paths, size_t count,
+                 const struct question *question, struct error *error)
+{
+    struct batch batch = {predictions, paths, count, question, calloc(count, sizeof *error), 0};
+    if (!batch.errors)
+        return error_set(error, "out of memory");
+    int64_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stat file;
+        if (stat(paths[i], &file) == 0)
+            largest = later(largest, file.st_size);
+    }
+    run_in_parallel(predict_some, &batch, (int64_t)count, largest * MEMORY_PER_FILE_BYTE);
+    bool done = true;
+    for (size_t i = 0; done && i < count; i++)
+        if (batch.errors[i].message[0])
+            done = error_set(error, "%s", batch.errors[i].message);
+    free(batch.errors);
     return done;
 }
 

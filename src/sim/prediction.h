@@ -28,4 +28,9 @@ struct prediction {
 /* Free it also after a failure. */
 bool predict(struct prediction *prediction, const char *path, const struct question *question,
              struct error *error);
+
+/* The same for several traces at once. It reports the first of them that failed. */
+bool predict_all(struct prediction *predictions, char *const *paths, size_t count,
+                 const struct question *question, struct error *error);
+
 void prediction_free(struct prediction *prediction);

@@ -1,16 +1,14 @@
 #include "sim/sweep.h"
 
 #include <math.h>
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
+#include "sim/parallel.h"
 #include "sim/replay.h"
 
 enum {
     JOB_COUNT = SWEEP_LIMITS + SWEEP_POINTS,
-    MEMORY_BYTES = 256 << 20, /* for the replays of all threads, unless one needs more */
-    ROUND_VALUES = 900,       /* of three digits in a power of ten */
+    ROUND_VALUES = 900, /* of three digits in a power of ten */
 };
 
 const char *const sweep_axis_names[] = {"latency", "bandwidth"};
@@ -103,16 +101,6 @@ bool sweep_run(struct sweep *sweep, const struct graph *graph, const struct link
                enum sweep_axis axis, int64_t recorded)
 {
     struct jobs jobs = {sweep, graph, base, axis, recorded, 0};
-    cpu_set_t cores;
-    int64_t wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    wanted = sooner(wanted, MEMORY_BYTES / (int64_t)(moment_count(graph) * sizeof(int64_t)));
-    pthread_t threads[JOB_COUNT];
-    int started = 0;
-    while (started + 1 < sooner(wanted, JOB_COUNT) &&
-           pthread_create(&threads[started], NULL, do_jobs, &jobs) == 0)
-        started++;
-    do_jobs(&jobs);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
+    run_in_parallel(do_jobs, &jobs, JOB_COUNT, moment_count(graph) * (int64_t)sizeof(int64_t));
     return jobs.next >= JOB_COUNT;
 }

@@ -17,7 +17,7 @@
 /* False when out of memory. */
 #define LIST_ADD(list, item)                                                                       \
     (((list).count < (list).room || list_grow(&(list).at, &(list).room, sizeof *(list).at)) &&     \
-     ((list).at[(list).count++] = (item), true))
+     ((list).at[(list).count] = (item), (list).count += 1, true))
 
 bool list_grow(void *items, uint32_t *room, size_t item_size);
 

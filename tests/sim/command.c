@@ -96,6 +96,7 @@ static void mistakes_are_named(void **state)
     static const char *const cases[][2] = {
         {SIMULATE, "no trace to simulate"},
         {SIMULATE "missing", "missing: No such file"},
+        {SIMULATE "a.json missing a.json", "missing: No such file"},
         {SIMULATE ".", "Is a directory"},
         {SIMULATE "/dev/null", "the file is empty"},
         {SIMULATE "/dev/zero", "it is not JSON"},

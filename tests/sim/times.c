@@ -224,6 +224,15 @@ static void a_loop_of_polls_is_one_wait(void **state)
     assert_int_equal(predicted(LINK_NONBLOCKING, 50, 0), (202 + 100) * US);
 }
 
+static void a_call_of_no_known_name_is_a_launch_if_it_has_a_kernel(void **state)
+{
+    (void)state;
+    call("INVALID", 0, 5, "");
+    event("Kernel", "kernel", 0, 5, 10, ON(1));
+    event("cpu_op", "aten::add", 1, 10, 300, "");
+    assert_int_equal(predicted(LINK_NONBLOCKING, 50, 0), 300 * US);
+}
+
 static void a_call_inside_another_crosses_the_link_once(void **state)
 {
     (void)state;
@@ -280,6 +289,7 @@ int main(void)
         SCRATCH_TEST(the_branches_of_a_graph_overlap),
         SCRATCH_TEST(a_silent_thread_waits_for_the_busy_one),
         SCRATCH_TEST(a_loop_of_polls_is_one_wait),
+        SCRATCH_TEST(a_call_of_no_known_name_is_a_launch_if_it_has_a_kernel),
         SCRATCH_TEST(a_call_inside_another_crosses_the_link_once),
         SCRATCH_TEST(a_full_queue_is_not_host_time),
         SCRATCH_TEST(tracing_is_subtracted_where_it_delayed_the_run),
