@@ -106,7 +106,8 @@ static void attach_works(struct trace *trace, const struct directory *directory)
             call->kind = LINK_CALL_COPY;
         else if (call->kind == LINK_CALL_COPY && work.direction == NOT_ACROSS)
             call->kind = LINK_CALL_COPY_ASYNC;
-        else if (call->kind == LINK_CALL_LOCAL || call->kind == LINK_CALL_QUERY || (call->kind == LINK_CALL_REQUEST && work.is_kernel))
+        else if (call->kind == LINK_CALL_LOCAL || call->kind == LINK_CALL_QUERY ||
+                 (call->kind == LINK_CALL_REQUEST && work.is_kernel))
             call->kind = LINK_CALL_LAUNCH; /* torch.profiler names a call INVALID if it is new */
         if (call->role == ROLE_POLL)
             call->role = ROLE_OTHER;

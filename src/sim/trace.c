@@ -212,13 +212,20 @@ static enum category category_of(const char *text)
         const char *text;
         enum category category;
     } categories[] = {
-        {"cuda_driver", CATEGORY_CALL},     {"kernel", CATEGORY_KERNEL},
-        {"cuda_runtime", CATEGORY_CALL},    {"cpu_op", CATEGORY_HOST},
-        {"gpu_memcpy", CATEGORY_MEMORY},    {"gpu_memset", CATEGORY_MEMORY},
-        {"cuda_sync", CATEGORY_SYNC},       {"user_annotation", CATEGORY_HOST},
+        {"cuda_driver", CATEGORY_CALL},
+        {"kernel", CATEGORY_KERNEL},
+        {"cuda_runtime", CATEGORY_CALL},
+        {"cpu_op", CATEGORY_HOST},
+        {"gpu_memcpy", CATEGORY_MEMORY},
+        {"gpu_memset", CATEGORY_MEMORY},
+        {"cuda_sync", CATEGORY_SYNC},
+        {"user_annotation", CATEGORY_HOST},
         {"python_function", CATEGORY_HOST},
         /* PyTorch 1 */
-        {"Runtime", CATEGORY_CALL}, {"Kernel", CATEGORY_KERNEL}, {"Memcpy", CATEGORY_MEMORY}, {"Memset", CATEGORY_MEMORY},
+        {"Runtime", CATEGORY_CALL},
+        {"Kernel", CATEGORY_KERNEL},
+        {"Memcpy", CATEGORY_MEMORY},
+        {"Memset", CATEGORY_MEMORY},
     };
     for (size_t i = 0; i < COUNT_OF(categories); i++)
         if (strcmp(text, categories[i].text) == 0)
