@@ -27,7 +27,7 @@ def cut(events: list[Record], start: int, end: int) -> list[Record]:
         for event in events
         if event.get("cat") == "cuda_driver" and start <= event["ts"] * 1000 <= end
     }
-    return [e for e in events if e["ph"] == "M" or e["args"]["correlation"] in calls]
+    return [e for e in events if e["ph"] == "M" or e.get("args", {}).get("correlation") in calls]
 
 
 def simulate(trace: Path, link: str) -> Record:

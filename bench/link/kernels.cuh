@@ -33,8 +33,8 @@ __global__ void add_waves(float2 *voxels, const float4 *places, int samples, boo
 /* The coulombic potential of some atoms on a square grid. */
 __global__ void add_potential(float *grid, int side, int atoms)
 {
-    const float x = (float)(thread_index() % side) / side,
-                y = (float)(thread_index() / side) / side;
+    const unsigned row = thread_index() / side, column = thread_index() % side;
+    const float x = (float)column / (float)side, y = (float)row / (float)side;
     float sum = 0;
     for (int i = 0; i < atoms; i++) {
         const float4 atom = chunk[i];
@@ -47,9 +47,9 @@ __global__ void add_potential(float *grid, int side, int atoms)
 __global__ void search_motion(unsigned *best, const unsigned char *frame,
                               const unsigned char *reference, int side, int range)
 {
-    const int blocks = side / MACROBLOCK;
-    const int left = blockIdx.x % blocks * MACROBLOCK, top = blockIdx.x / blocks * MACROBLOCK;
-    for (int move = threadIdx.x; move < range * range; move += blockDim.x) {
+    const int blocks = side / MACROBLOCK, block = (int)blockIdx.x;
+    const int left = block % blocks * MACROBLOCK, top = block / blocks * MACROBLOCK;
+    for (int move = (int)threadIdx.x; move < range * range; move += THREADS) {
         unsigned sum = 0;
         for (int y = top; y < top + MACROBLOCK; y++)
             for (int x = left; x < left + MACROBLOCK; x++)

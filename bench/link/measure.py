@@ -42,7 +42,7 @@ class Worker:
 
     def read(self) -> list[str]:
         assert self.process.stdout
-        return str(self.process.stdout.readline()).split() or sys.exit(f"{self.process.args} ended")
+        return str(self.process.stdout.readline()).split() or sys.exit("a program ended early")
 
     def run(self, *words: str) -> Run:
         self.send(*words)

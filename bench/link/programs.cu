@@ -144,8 +144,10 @@ static void set_up()
 static bool change_link()
 {
     bool changed = false;
-    for (char *setting; (setting = strtok(NULL, " \n")) != NULL; changed = true)
-        putenv(strdup(setting));
+    for (char *setting; (setting = strtok(NULL, " \n")) != NULL; changed = true) {
+        const char *variable = strsep(&setting, "=");
+        setenv(variable, setting ? setting : "", 1);
+    }
     int (*reload)() = (int (*)())dlsym(RTLD_DEFAULT, "cushion_link_reload");
     return !changed || (reload && reload() == 0);
 }

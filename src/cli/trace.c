@@ -1,4 +1,5 @@
 /* `cushion trace`: a run whose processes write down their calls and their work. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -36,11 +37,17 @@ static bool mend_file_of(const struct ledger_entry *process)
 static bool conclude(const struct ledger *ledger)
 {
     bool is_whole = true, has_work = false;
+    uint64_t lost = 0;
     struct ledger_entry process;
     for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &process);) {
         is_whole &= !process.trace_failed && (!process.is_traced || mend_file_of(&process));
+        lost += process.lost_work;
         has_work |= process.traced_work > 0;
     }
+    if (lost > 0)
+        log_message("the trace lacks %" PRIu64 " kernels, copies or memsets, most likely because "
+                    "the program ended before they did",
+                    lost);
     if (is_whole && !has_work)
         log_message("the trace has no GPU work: the program finished no kernel, copy or memset");
     return is_whole;

@@ -26,6 +26,15 @@ enum link_call {
  * searches a table, so remember the result. */
 enum link_call link_classify(const char *name);
 
+/* "Async" promises nothing for a copy to pageable memory, nor does its absence for one that does
+ * not cross the link. Other kinds are returned as they are. */
+static inline enum link_call link_refine_copy(enum link_call call, bool crosses, bool to_pageable)
+{
+    if (call != LINK_CALL_COPY && call != LINK_CALL_COPY_ASYNC)
+        return call;
+    return !crosses ? LINK_CALL_COPY_ASYNC : to_pageable ? LINK_CALL_COPY : call;
+}
+
 enum link_wait {
     LINK_WAIT_NONE,
     LINK_WAIT_ANSWER, /* until the call has reached the GPU */

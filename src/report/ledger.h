@@ -47,7 +47,7 @@ struct ledger_entry {
 
     bool is_traced;
     atomic_bool trace_failed;
-    atomic_uint_fast64_t traced_work; /* kernels, copies and memsets in the trace */
+    atomic_uint_fast64_t traced_work, lost_work; /* kernels, copies and memsets */
 
     atomic_uint_fast64_t instrumented; /* modules and products that were given faults */
     struct error passed_over;          /* why the last of the others was not */

@@ -101,13 +101,10 @@ static void attach_works(struct trace *trace, const struct directory *directory)
             work.end = call->start + (work.end - work.start);
             work.start = call->start;
         }
-        /* "Async" promises nothing for pageable memory, nor does its absence within a GPU. */
-        if (call->kind == LINK_CALL_COPY_ASYNC && work.direction == TO_HOST && work.pageable)
-            call->kind = LINK_CALL_COPY;
-        else if (call->kind == LINK_CALL_COPY && work.direction == NOT_ACROSS)
-            call->kind = LINK_CALL_COPY_ASYNC;
-        else if (call->kind == LINK_CALL_LOCAL || call->kind == LINK_CALL_QUERY ||
-                 (call->kind == LINK_CALL_REQUEST && work.is_kernel))
+        call->kind = link_refine_copy(call->kind, work.direction != NOT_ACROSS,
+                                      work.direction == TO_HOST && work.pageable);
+        if (call->kind == LINK_CALL_LOCAL || call->kind == LINK_CALL_QUERY ||
+            (call->kind == LINK_CALL_REQUEST && work.is_kernel))
             call->kind = LINK_CALL_LAUNCH; /* torch.profiler names a call INVALID if it is new */
         if (call->role == ROLE_POLL)
             call->role = ROLE_OTHER;

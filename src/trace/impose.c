@@ -60,6 +60,14 @@ static void hold_stream(CUstream stream, int64_t until)
     last_until = until;
 }
 
+/* A fault stays with the context, so the program's next call still learns of it. */
+static void drain(CUstream stream)
+{
+    const CUstreamCaptureMode mode = driver_relax_capture(); /* that of another stream */
+    cuda.cuStreamSynchronize(stream);
+    driver_restore_capture(mode);
+}
+
 static void begin_copy(struct call *call, int64_t duration)
 {
     const enum copy_direction direction = call->record.copy;
@@ -69,17 +77,19 @@ static void begin_copy(struct call *call, int64_t duration)
         return;
     }
     if (duration >= SHORTEST_HOLD_NS)
-        cuda.cuStreamSynchronize(call->stream);
+        drain(call->stream);
     call->copy_end = pacer_reserve(direction, clock_ns(), duration);
+}
+
+static bool crosses(const struct call_record *record)
+{
+    return !record->captured && (record->copy == COPY_TO_DEVICE || record->copy == COPY_TO_HOST);
 }
 
 static enum link_call kind_of(const struct call_record *record)
 {
-    if (record->captured)
-        return call_starts_work(record->site) ? LINK_CALL_COMMAND : record->site->kind;
-    return record->copy == COPY_TO_HOST && record->pageable ? LINK_CALL_COPY
-           : record->copy == COPY_ON_DEVICE                 ? LINK_CALL_COPY_ASYNC
-                                                            : record->site->kind;
+    return link_refine_copy(record->site->kind, crosses(record),
+                            record->copy == COPY_TO_HOST && record->pageable);
 }
 
 void impose_begin(struct call *call)
@@ -88,14 +98,12 @@ void impose_begin(struct call *call)
         return;
     const struct call_record *record = &call->record;
     const enum link_call kind = kind_of(record);
-    const bool crosses =
-        !record->captured && (record->copy == COPY_TO_DEVICE || record->copy == COPY_TO_HOST);
 
     pthread_mutex_lock(&lock);
     const struct link_cost cost =
         link_cost_of(&imposed, kind, record->argument_bytes + record->code_bytes);
     const int64_t latency = link_added_latency(&imposed);
-    const int64_t copy_ns = crosses ? link_copy_ns(&imposed, record->bytes) : 0;
+    const int64_t copy_ns = crosses(record) ? link_copy_ns(&imposed, record->bytes) : 0;
     const int64_t handed_over = record->start + record->tracing_ns + cost.host_ns;
     const int64_t arrival =
         cost.sent ? link_deliver(&imposed, &queue, &cost, handed_over) - latency : 0;
@@ -136,8 +144,7 @@ void impose_end(struct call *call)
     }
     if (call->wait == LINK_WAIT_NONE)
         return;
-    /* A fault stays with the context, so the program's next call still learns of it. */
     if (has_work && kind_of(record) != LINK_CALL_COPY)
-        cuda.cuStreamSynchronize(call->stream);
+        drain(call->stream);
     pacer_wait_until(MAX(clock_ns(), has_work ? call->copy_end : 0) + call->reply_ns);
 }

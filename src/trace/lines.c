@@ -43,8 +43,12 @@ static char *put_span(char *at, int pid, uint64_t tid, int64_t start, int64_t en
 {
     at = PUT(PUT(at, "pid", pid), "tid", tid);
     at = put_microseconds(stpcpy(at, ",\"ts\":"), start);
-    at = put_microseconds(stpcpy(at, ",\"dur\":"), end - start);
-    return stpcpy(at, ",\"args\":{\"correlation\":");
+    return put_microseconds(stpcpy(at, ",\"dur\":"), end - start);
+}
+
+static char *put_correlation(char *at, uint64_t correlation)
+{
+    return put_number(stpcpy(at, ",\"args\":{\"correlation\":"), correlation);
 }
 
 static char *put_end(char *at, int64_t tracing_ns, int64_t duration)
@@ -57,7 +61,7 @@ char *line_of_call(char *at, const struct call_record *call, int pid)
     at = stpcpy(at, "{\"ph\":\"X\",\"cat\":\"cuda_driver\",\"name\":\"");
     at = stpcpy(stpcpy(at, call->site->name), "\"");
     at = put_span(at, pid, (uint64_t)call->thread, call->start, call->end);
-    at = put_number(at, call->correlation);
+    at = put_correlation(at, call->correlation);
     if (call->stream.number)
         at = PUT(PUT(at, "stream", call->stream.number), "device", call->stream.device);
     at = PUT_UNLESS_0(at, "bytes", call->bytes);
@@ -125,13 +129,19 @@ char *line_of_work(char *at, const struct gpu_work *work)
     at = work->kind == GPU_KERNEL ? put_kernel_name(at, work->name)
                                   : stpcpy(stpcpy(stpcpy(at, "\""), work->name), "\"");
     at = put_span(at, work->device, work->row, work->start, work->end);
-    at = put_number(at, work->correlation);
+    at = put_correlation(at, work->correlation);
     at = PUT(PUT(at, "stream", work->stream), "device", work->device);
     at = PUT_UNLESS_0(at, "bytes", work->bytes);
     if (work->kind == GPU_KERNEL)
         at = put_shape(put_shape(at, ",\"grid\":[", work->grid), ",\"block\":[", work->block);
     at = PUT_UNLESS_0(at, "graph node id", work->graph_node);
     return put_end(at, work->tracing_ns, work->end - work->start);
+}
+
+char *line_of_life(char *at, int pid, int64_t start, int64_t end)
+{
+    at = stpcpy(at, "{\"ph\":\"X\",\"cat\":\"user_annotation\",\"name\":\"process\"");
+    return stpcpy(put_span(at, pid, (uint64_t)pid, start, end), "},\n");
 }
 
 #define FACT(name) "{\"ph\":\"M\",\"name\":\"" name "\",\"pid\":%d,\"tid\":%" PRIu64 ",\"args\":{"

@@ -30,6 +30,7 @@ enum {
 char *line_of_call(char *at, const struct call_record *call, int pid);
 char *line_of_work(char *at, const struct gpu_work *work); /* one thread at a time */
 char *line_of_process(char *at, int pid, const char *name);
+char *line_of_life(char *at, int pid, int64_t start, int64_t end);
 char *line_of_stream(char *at, struct stream_name stream, const char *kind);
 char *line_of_overhead(char *at, int pid, const struct overhead *overhead);
 char *line_of_loss(char *at, int pid, uint64_t events);

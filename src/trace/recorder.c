@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "base/thread.h"
@@ -16,7 +17,7 @@ enum {
     CALLS_IN_BATCH = 1 << 15,
     TEXT_SIZE = 1 << 20,
     WRITE_INTERVAL_US = 20000,
-    WRITES_PER_GPU_FLUSH = 10,
+    WRITES_PER_GPU_FLUSH = 5,
 
     /* Above these bits, a number tells the processes of a file apart. */
     CALL_BITS = 40,
@@ -30,6 +31,7 @@ struct batch {
 
 static struct trace_file file;
 static int pid;
+static int64_t loaded_at;
 static _Atomic uint64_t last_call, last_stream;
 static uint64_t first_graph_row;
 static atomic_bool is_open;
@@ -42,6 +44,12 @@ static struct batch *filling, *spare;
 /* It is taken before batch_lock, and is held for `spare` too. */
 static pthread_mutex_t text_lock = PTHREAD_MUTEX_INITIALIZER;
 static char *text, *text_end;
+
+/* The time before the first CUDA call is part of the run. */
+__attribute__((constructor)) static void note_loading(void)
+{
+    loaded_at = clock_ns();
+}
 
 void recorder_fail(const struct error *reason)
 {
@@ -69,8 +77,11 @@ static void end_line(char *end)
         write_text();
 }
 
+/* A forked child is not open, and may have been born with the lock held. */
 #define ADD_LINE(line_of, ...)                                                                     \
     do {                                                                                           \
+        if (!is_open)                                                                              \
+            break;                                                                                 \
         pthread_mutex_lock(&text_lock);                                                            \
         end_line(line_of(text_end, __VA_ARGS__));                                                  \
         pthread_mutex_unlock(&text_lock);                                                          \
@@ -107,6 +118,7 @@ static void finish(void)
     if (!is_open)
         return;
     is_exiting = true;
+    ADD_LINE(line_of_life, pid, loaded_at, clock_ns());
     activity_finish();
     write_all();
 }
@@ -182,6 +194,7 @@ void recorder_add_overhead(const struct overhead *overhead)
 void recorder_add_loss(uint64_t events)
 {
     ADD_LINE(line_of_loss, pid, events);
+    ledger_own_entry()->lost_work += events;
 }
 
 struct stream_name recorder_add_stream(int device, const char *kind)

@@ -2,6 +2,7 @@
  */
 #include <cupti_callbacks.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -127,8 +128,15 @@ static bool threads()
 static bool killed()
 {
     pipeline();
-    return system("timeout 60 sh -c 'until grep -q cases::add t.json; do sleep 0.05; done'") == 0 &&
-           raise(SIGKILL) == 0;
+    static char text[1 << 20];
+    for (int tries = 0; tries < 6000 && !strstr(text, "cases::add"); tries++) {
+        usleep(10000);
+        const int file = open("t.json", O_RDONLY);
+        if (read(file, text, sizeof text - 1) < 0)
+            return false;
+        close(file);
+    }
+    return raise(SIGKILL) == 0;
 }
 
 static bool forks()

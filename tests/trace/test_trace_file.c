@@ -36,7 +36,7 @@ static void next_writer_mends_a_cut_at_any_byte(void **state)
     const char *cut_lines = "{\"name\":\"cut\"},\n{\"name\":\"cut\",\"args\":{}},\n";
     for (off_t kept = 0;; kept++) {
         const struct trace_file file = start();
-        const off_t header = atol(run("head -n 1 t.json | wc -c").out);
+        const off_t header = (off_t)strlen(run("head -n 1 t.json").out);
         assert_true(add(&file, cut_lines));
         if (header + kept > size_of("t.json"))
             break;

@@ -1,4 +1,6 @@
 /* `cushion trace`, as a user runs it. */
+#include <stdlib.h>
+
 #include "events.h"
 
 enum {
@@ -59,11 +61,26 @@ static void calls_are_joined_to_their_work(void **state)
     assert_string_equal(text(nth("cushion_stream", 1), "kind"), "non_blocking");
     assert_string_equal(text(nth("cushion_stream", 2), "kind"), "legacy");
 
+    assert_true(number(only("process"), "ts") < number(nth("cuInit", 0), "ts"));
+    assert_true(end_of(only("process")) > end_of(kernel));
+
     json_object *calibration = only("cushion_calibration");
     assert_true(number(calibration, "empty_launch_ns") > 0);
     assert_true(number(calibration, "empty_kernel_ns") > 0);
     assert_true(number(only("cuEventRecord*"), "tracing_ns") == number(calibration, "call_ns"));
     assert_int_equal(count_of("cushion_empty"), 0);
+}
+
+static void simulator_replays_the_trace(void **state)
+{
+    (void)state;
+    trace(0, "", "trace_cases pipeline");
+    run_expecting(0, "cushion simulate --json t.json > same.json && "
+                     "cushion simulate --json --bandwidth 1MB/s t.json > slow.json");
+    const double recorded = strtod(json_at("same.json", "/recorded_seconds"), NULL);
+    const double replayed = strtod(json_at("same.json", "/predicted_seconds"), NULL);
+    assert_true(replayed > 0.99 * recorded && replayed < 1.01 * recorded);
+    assert_true(strtod(json_at("slow.json", "/predicted_seconds"), NULL) > 2 * BYTES / 1e6);
 }
 
 static void graph_nodes_belong_to_their_launch(void **state)
@@ -176,6 +193,7 @@ int main(int argc, char **argv)
     choose_gpu(argc, argv);
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(calls_are_joined_to_their_work),
+        SCRATCH_TEST(simulator_replays_the_trace),
         SCRATCH_TEST(graph_nodes_belong_to_their_launch),
         SCRATCH_TEST(fence_and_injection_work_while_tracing),
         SCRATCH_TEST(threads_lose_no_call_when_buffers_fill),
