@@ -92,7 +92,8 @@ static void note_optix(const char *name, const void *caller)
 
 BEFORE_SANITIZERS dlsym_function *lookup_route(void *handle, const char *name, const void *caller)
 {
-    if (name && name[0] == 'o')
+    /* ASan looks up opendir and its like before it can run checked code. */
+    if (name && name[0] == 'o' && name[1] == 'p' && name[2] == 't')
         note_optix(name, caller);
     /* RTLD_NEXT is how a preloaded library below us finds the real function. */
     if (!name || name[0] != 'c' || name[1] != 'u' || (handle == RTLD_NEXT && is_preloaded(caller)))
