@@ -290,7 +290,9 @@ enum pass_result inject_faults(struct ptx_module *module, const struct injection
                                                     : "the module is instrumented already");
         return PASS_NOTHING_TO_DO;
     }
-    struct pass pass = {.module = module, .calls = {module, "%cushion_", name_of_twin}};
+    struct pass pass = {
+        .module = module,
+        .calls = {.module = module, .registers = "%cushion_", .name_of_twin = name_of_twin}};
     enum pass_result result = plan_make(&pass.plan, module, injection, error);
     if (result == PASS_CHANGED && !carry_out(&pass, error))
         result = PASS_FAILED;

@@ -30,7 +30,7 @@ bool carrier_open(struct index_carrier *carrier, struct ptx_module *module, cons
 {
     const size_t count = module->function_count + 1;
     *carrier = (struct index_carrier){
-        .calls = {module, "%cushion_call_", name_of_twin},
+        .calls = {.module = module, .registers = "%cushion_call_", .name_of_twin = name_of_twin},
         .traits = traits,
         .function_count = module->function_count,
         .twins = (struct ptx_function **)calloc(count, sizeof(struct ptx_function *)),
