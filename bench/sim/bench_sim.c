@@ -37,7 +37,7 @@ static bool time_replay(const char *path, const struct link *link, double *secon
         *seconds = (cpu_seconds() - start) / REPLAYS;
         replay_free(&replay);
     }
-    graph_free(&graph);
+    graph_unload(&graph);
     return ready;
 }
 

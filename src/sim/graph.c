@@ -67,7 +67,7 @@ bool graph_load(struct graph *graph, const char *path, struct error *error)
     return graph_order_steps(graph) || error_set(error, "%s: out of memory", path);
 }
 
-void graph_free(struct graph *graph)
+void graph_unload(struct graph *graph)
 {
     trace_free(&graph->trace);
     free(graph->calls);

@@ -41,9 +41,9 @@ struct graph {
     uint32_t last_call;                   /* to return */
 };
 
-/* Reads a trace and builds its graph. Free it also after a failure. */
+/* Reads a trace and builds its graph. Unload it also after a failure. */
 bool graph_load(struct graph *graph, const char *path, struct error *error);
-void graph_free(struct graph *graph);
+void graph_unload(struct graph *graph);
 
 /* The passes of graph_load(). False means out of memory. */
 bool graph_connect_threads(struct graph *graph);

@@ -77,7 +77,7 @@ bool predict(struct prediction *prediction, const char *path, const struct quest
     const bool done = loaded && answer(prediction, &graph, question, error);
     prediction->call_names = graph.trace.call_names;
     graph.trace.call_names = (struct numbering){0};
-    graph_free(&graph);
+    graph_unload(&graph);
     return done;
 }
 

@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(saved);
         replay_free(&replay);
     }
-    graph_free(&graph);
+    graph_unload(&graph);
     close(file);
     return 0;
 }

@@ -22,7 +22,7 @@ static void for_each_trace(void (*check)(struct replay *, uint64_t))
         assert_true(replay_create(&replay, &graph, true));
         check(&replay, seed);
         replay_free(&replay);
-        graph_free(&graph);
+        graph_unload(&graph);
     }
 }
 
