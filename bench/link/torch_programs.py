@@ -43,7 +43,6 @@ def inference(layers: int = 4, width: int = 1024, tokens: int = 8, prompt: int =
     past = weight(layers, 2, 1, heads, prompt + tokens, 64)
     f = nn.functional
 
-    @torch.inference_mode()
     def decode() -> None:
         token = 0
         for end in range(prompt + 1, prompt + tokens + 1):

@@ -63,7 +63,7 @@ static int64_t tend_holds(int64_t now)
         const size_t place = number % HOLD_COUNT;
         struct hold *hold = &holds[place];
         if (!hold->time && words->reached[place] == number) {
-            hold->time = pacer_reserve(hold->direction, now, hold->duration);
+            hold->time = pacer_reserve(hold->direction, clock_ns(), hold->duration);
             next = 0;
         }
         if (hold->time > now) {

@@ -11,6 +11,7 @@
 #include <cupti_driver_cbid.h>
 #pragma GCC visibility pop
 
+#include "base/clock.h"
 #include "vgpu/extensions.h"
 
 union record {
@@ -27,7 +28,7 @@ static struct CUpti_Subscriber_st {
 } subscriber;
 static _Atomic bool is_called_back;
 static _Atomic bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
-static CUpti_TimestampCallbackFunc read_clock;
+static uint64_t shift; /* from our clock to the subscriber's */
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 
@@ -73,7 +74,6 @@ static uint8_t kind_of(CUmemorytype type)
 
 static union record record_of(const struct finished_work *work)
 {
-    const uint64_t shift = read_clock ? read_clock() - work->end_ns : 0;
 #define COMMON(name)                                                                               \
     .kind = CUPTI_ACTIVITY_KIND_##name, .start = work->start_ns + shift,                           \
     .end = work->end_ns + shift, .deviceId = work->device, .correlationId = work->mark,            \
@@ -161,8 +161,19 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc function)
 {
-    read_clock = function;
-    return function ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+    if (!function)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    int64_t quickest = INT64_MAX; /* the reading that was least disturbed */
+    for (int i = 0; i < 8; i++) {
+        const int64_t before = clock_ns();
+        const uint64_t theirs = function();
+        const int64_t taken = clock_ns() - before;
+        if (taken < quickest) {
+            quickest = taken;
+            shift = theirs - (uint64_t)(before + taken / 2);
+        }
+    }
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
