@@ -11,6 +11,7 @@
 #include "base/quantity.h"
 #include "base/random.h"
 #include "check/scheduler.h"
+#include "cli/check_evidence.h"
 #include "cli/check_view.h"
 #include "cli/command.h"
 
@@ -97,15 +98,18 @@ static int check_main(char **operands)
     struct error error;
     if (option_is_on(OPTION_SCHEDULER))
         return scheduler_check(&error) ? 0 : command_fail(VERDICT_INCOMPLETE, &error);
+    if (option_get(OPTION_EVIDENCE)) {
+        check_evidence(option_get(OPTION_EVIDENCE), &error);
+        return command_fail(VERDICT_INCOMPLETE, &error);
+    }
     return test_sms();
 }
 
 static const enum option_id options[] = {
-    OPTION_ALLOW_FENCED, OPTION_BRIEF,        OPTION_GPU,
-    OPTION_INJECT,       OPTION_JSON,         OPTION_METRICS,
-    OPTION_ROUNDS,       OPTION_SCHEDULER,    OPTION_SEED,
-    OPTION_STATE_DIR,    OPTION_TIME,         OPTION_TIMEOUT,
-    OPTION_VIRTUAL,      OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
+    OPTION_ALLOW_FENCED, OPTION_BRIEF,   OPTION_EVIDENCE,     OPTION_GPU,
+    OPTION_INJECT,       OPTION_JSON,    OPTION_METRICS,      OPTION_ROUNDS,
+    OPTION_SCHEDULER,    OPTION_SEED,    OPTION_STATE_DIR,    OPTION_TIME,
+    OPTION_TIMEOUT,      OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
 };
 
 const struct command check_command = {

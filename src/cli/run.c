@@ -16,6 +16,7 @@
 #include "launch/launch.h"
 #include "link/link.h"
 #include "passes/fault_spec.h"
+#include "report/gemm_report.h"
 #include "report/report.h"
 
 /* The program may change its folder, its user and its HOME, and must still find the same maps. */
@@ -138,6 +139,8 @@ static int settle(struct run_facts *facts, const struct ledger *ledger, const st
     facts->exit_status = refused > 0 || missed ? LAUNCH_REFUSED : facts->program_status;
     if (extension && !extension->conclude(ledger) && facts->exit_status == 0)
         facts->exit_status = LAUNCH_REFUSED;
+    if (refused == 0 && gemm_spoiled_run(ledger))
+        facts->exit_status = STATUS_UNTRUSTWORTHY;
     if (refused > 0)
         log_message("%" PRIu64 " of the program's calls %s refused, so its results are incomplete",
                     refused, refused == 1 ? "was" : "were");
@@ -180,7 +183,8 @@ int run_program(char **operands, const struct run_extension *extension)
 
     struct run_facts facts = {.command = operands};
     struct output report = {0};
-    const bool ready = fence_options_read(&facts.fence, &error) && check_link(&error) &&
+    const bool ready = fence_options_read(&facts.fence, &error) &&
+                       verify_options_read(&facts.verify, &error) && check_link(&error) &&
                        pin_state_folder(&error) && open_report(&report, &error) &&
                        find_gpus(&facts, &error) && check_nesting(&error);
     const int status = ready ? supervise(&facts, &program, &report, extension)
@@ -198,18 +202,33 @@ static int run_main(char **operands)
 }
 
 static const enum option_id options[] = {
-    OPTION_BAD_SM,     OPTION_FENCE,        OPTION_HOLD_LIMIT,
-    OPTION_SLEEP_TIME, OPTION_GPU,          OPTION_INJECT,
-    OPTION_LINK,       OPTION_LATENCY,      OPTION_BANDWIDTH,
-    OPTION_PROTOCOL,   OPTION_REPORT,       OPTION_STATE_DIR,
-    OPTION_VIRTUAL,    OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
+    OPTION_BAD_SM,
+    OPTION_FENCE,
+    OPTION_HOLD_LIMIT,
+    OPTION_SLEEP_TIME,
+    OPTION_VERIFY,
+    OPTION_VERIFY_BUDGET,
+    OPTION_EXPECTED_FAULTS,
+    OPTION_ON_FAULT,
+    OPTION_GPU,
+    OPTION_INJECT,
+    OPTION_LINK,
+    OPTION_LATENCY,
+    OPTION_BANDWIDTH,
+    OPTION_PROTOCOL,
+    OPTION_REPORT,
+    OPTION_STATE_DIR,
+    OPTION_VIRTUAL,
+    OPTION_VIRTUAL_GPUS,
+    OPTION_VIRTUAL_SCHEDULER,
 };
 
 const struct command run_command = {
     .name = "run",
     .summary = "Run a CUDA program with its work kept off bad SMs",
     .usage = "[--] PROGRAM [ARGUMENT...]",
-    .details = "The exit status is the program's own, or 125 if Cushion failed or refused some of "
+    .details = "The exit status is the program's own, or 75 if a fault spoiled its results, 125 if "
+               "Cushion failed or refused some of "
                "its work, 126 if it is not executable, or 127 if it was not found.",
     .options = options,
     .option_count = COUNT_OF(options),

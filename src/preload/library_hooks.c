@@ -1,11 +1,14 @@
 #include "preload/library_hooks.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "fence/blas.h"
 #include "fence/dnn.h"
 #include "fence/fence.h"
+#include "gemm/retrial.h"
+#include "gemm/verifier.h"
 #include "inject/gemm.h"
 #include "preload/hooks.h"
 #include "preload/signature.h"
@@ -49,7 +52,9 @@ static CUresult launch_like_library(CUfunction function, unsigned grid_x, unsign
     (!products_are_watched() ? (forward) : ({                                                      \
         struct gemm_call into_ = gemm_call_of(entry, major_version, name, type, listed);           \
         STORE_ARGUMENTS(pairs);                                                                    \
-        submit_product(&into_);                                                                    \
+        verifier_is_on() && !is_inside_cublas(entry, __builtin_return_address(0))                  \
+            ? verifier_submit(&into_, submit_product)                                              \
+            : submit_product(&into_);                                                              \
     }))
 #define ROUTE_PRODUCT_IN_cublas(name, forward, entry, type, listed, pairs, ...)                    \
     (IF_FENCING(blas_fit_handle(major_version, handle)),                                           \
@@ -92,9 +97,30 @@ static cublasStatus_t submit_product(const struct gemm_call *call)
     return status;
 }
 
+/* Its other routines call cublasLtMatmul too, with descriptors that may mean more than they show.
+ */
+static bool is_inside_cublas(enum library_call entry, const void *caller)
+{
+    static _Atomic uintptr_t known[61]; /* a caller, and in its low bit the answer */
+    if (entry != CALL_cublasLtMatmul)
+        return false;
+    _Atomic uintptr_t *slot = &known[(uintptr_t)caller % COUNT_OF(known)];
+    uintptr_t answer = *slot;
+    Dl_info info;
+    if (answer >> 1 != (uintptr_t)caller)
+        *slot = answer = (uintptr_t)caller << 1 |
+                         (dladdr(caller, &info) && strstr(basename(info.dli_fname), "libcublas"));
+    return answer & 1;
+}
+
 static bool products_are_watched(void)
 {
-    return inject_wants_products();
+    return verifier_is_on() || inject_wants_products();
+}
+
+EXPORTED int cushion_retry_evidence(const char *path)
+{
+    return retrial_run(path, submit_product);
 }
 
 enum {

@@ -9,6 +9,7 @@
 #include "fence/graphs.h"
 #include "fence/launch.h"
 #include "fence/work.h"
+#include "gemm/verifier.h"
 #include "inject/modules.h"
 #include "preload/imports.h"
 #include "preload/loading.h"
@@ -48,6 +49,16 @@ static inline void check_late_imports(void)
 
 #define ROUTE_PASS(name, forward, ...) (forward)
 
+/* The program comes first: verification gives up its memory. */
+#define ROUTE_ALLOCATE(name, forward, ...)                                                         \
+    ({                                                                                             \
+        const CUresult allocated_ = (forward);                                                     \
+        allocated_ == CUDA_ERROR_OUT_OF_MEMORY &&verifier_give_back_memory() ? (forward)           \
+                                                                             : allocated_;         \
+    })
+#define ROUTE_ALLOCATE_IN_STREAM(name, forward, ...)                                               \
+    ROUTE_ALLOCATE(name, ROUTE_IN_STREAM(name, forward))
+
 /* Start-up and discovery */
 
 #define ROUTE_INIT(name, forward, ...) AND_THEN(forward, (imports_check(), fence_verdict()))
@@ -64,13 +75,18 @@ static inline void check_late_imports(void)
     (context_needs_alias(device) ? context_create_alias(context, flags, device, restricted)        \
                                  : (forward))
 #define ROUTE_CONTEXT_DESTROY(name, forward, ...)                                                  \
-    (context && context_is_alias(context) ? context_destroy_alias(context)                         \
-                                          : (context_forget(context), forward))
-#define ROUTE_GREEN_DESTROY(name, forward, ...) (context_forget_green(green), forward)
+    (verifier_context_will_end(context), context && context_is_alias(context)                      \
+                                             ? context_destroy_alias(context)                      \
+                                             : (context_forget(context), forward))
+#define ROUTE_GREEN_DESTROY(name, forward, ...)                                                    \
+    (verifier_green_will_end(green), context_forget_green(green), forward)
 #define ROUTE_PRIMARY_RETAIN(name, forward, ...)                                                   \
-    AND_THEN(forward, (primary_retained(device, *context), CUDA_SUCCESS))
-#define ROUTE_PRIMARY_RELEASE(name, forward, ...) (primary_will_release(device), forward)
-#define ROUTE_PRIMARY_RESET(name, forward, ...) AND_THEN(primary_will_reset(device), forward)
+    AND_THEN(forward, (primary_retained(device, *context),                                         \
+                       verifier_primary_retained(device, *context), CUDA_SUCCESS))
+#define ROUTE_PRIMARY_RELEASE(name, forward, ...)                                                  \
+    (verifier_primary_will_release(device), primary_will_release(device), forward)
+#define ROUTE_PRIMARY_RESET(name, forward, ...)                                                    \
+    AND_THEN((verifier_primary_will_reset(device), primary_will_reset(device)), forward)
 #define ROUTE_CONTEXT_ATTACH(name, forward, ...)                                                   \
     (context_is_alias(NULL) ? context_attach_alias(context) : (forward))
 #define ROUTE_STREAM_FORGET(name, forward, ...) (stream_forget(OR_DEFAULT(stream)), forward)
@@ -112,10 +128,16 @@ static inline void check_late_imports(void)
 
 /* Launches */
 
+/* True once a product's replay has made the launch, on the SMs that it chose. */
+#define IS_CONFINED(api, config, arguments, stream, extra)                                         \
+    (confinement &&                                                                                \
+     confine_launch(&(struct kernel_call){function, config, arguments, extra},                     \
+                    (api) == LAUNCH_PLAIN || (api) == LAUNCH_CONFIGURED, OR_DEFAULT(stream)))
 #define FENCED_LAUNCH(forward, api, config, arguments, stream, extra)                              \
     AND_THEN(                                                                                      \
         (check_late_imports(), inject_arm_libraries()),                                            \
-        fence_is_up()                                                                              \
+        IS_CONFINED(api, config, arguments, stream, extra) ? CUDA_SUCCESS                          \
+        : fence_is_up()                                                                            \
             ? IN_TURN(OR_DEFAULT(stream),                                                          \
                       fence_launch(api, &(struct kernel_call){function, config, arguments, extra}, \
                                    OR_DEFAULT(stream)))                                            \

@@ -24,6 +24,28 @@ struct gemm_call gemm_call_of(enum library_call entry, int major, const char *na
                               .listed = listed};
 }
 
+bool gemm_call_named(const char *name, struct gemm_call *call)
+{
+    static const struct {
+        const char *name;
+        enum library_call entry;
+        cudaDataType type;
+        bool listed;
+    } entries[] = {
+#define USE(...)
+#define HOOK(...)
+#define PRODUCT(name, library, type, listed, pairs) {#name, CALL_##name, type, listed},
+#include "driver/libraries.def"
+    };
+    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++) {
+        *call =
+            gemm_call_of(entries[i].entry, 0, entries[i].name, entries[i].type, entries[i].listed);
+        if (strcmp(name, call->name) == 0)
+            return true;
+    }
+    return false;
+}
+
 CUstream gemm_call_stream(const struct gemm_call *call)
 {
     cudaStream_t stream = call->stream;
@@ -220,8 +242,13 @@ static bool describe_matmul(const struct gemm_call *call, struct product *produc
     READ_MATMUL(TRANSB, &settings->b_operation);
     READ_MATMUL(SM_COUNT_TARGET, &settings->sm_target);
     READ_MATMUL(FAST_ACCUM, &settings->fast_accumulation);
+    cublasFillMode_t fill = CUBLAS_FILL_MODE_FULL;
+    cublasOperation_t c_operation = CUBLAS_OP_N;
+    READ_MATMUL(FILL_MODE, &fill);
+    READ_MATMUL(TRANSC, &c_operation);
     const int major = call->major;
-    if (!read_layout(major, call->a_layout, call->a, settings->a_operation, &product->a,
+    if (fill != CUBLAS_FILL_MODE_FULL || c_operation != CUBLAS_OP_N ||
+        !read_layout(major, call->a_layout, call->a, settings->a_operation, &product->a,
                      &ignored) ||
         !read_layout(major, call->b_layout, call->b, settings->b_operation, &product->b,
                      &ignored) ||
@@ -265,8 +292,6 @@ bool gemm_call_describe(const struct gemm_call *call, struct product *product,
 cublasStatus_t gemm_call_issue(const struct gemm_call *call)
 {
     switch (call->entry) {
-#define USE(...)
-#define HOOK(...)
 #define PRODUCT(name, library, type, listed, pairs)                                                \
     case CALL_##name:                                                                              \
         return ((__typeof__(name) *)library_next(CALL_##name, call->major))(MEMBERS(pairs));

@@ -49,6 +49,9 @@ struct gemm_settings {
 struct gemm_call gemm_call_of(enum library_call entry, int major, const char *name,
                               cudaDataType type, bool listed);
 
+/* The same by its name, without the version. False if there is none. */
+bool gemm_call_named(const char *name, struct gemm_call *call);
+
 static inline bool gemm_call_is_lt(const struct gemm_call *call)
 {
     return call->entry == CALL_cublasLtMatmul;

@@ -1,2 +1,2 @@
-add_library(report STATIC ledger.c ledger_host.c output.c report.c)
+add_library(report STATIC gemm_report.c ledger.c ledger_host.c output.c report.c)
 target_link_libraries(report PUBLIC base)

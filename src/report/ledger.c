@@ -115,6 +115,8 @@ struct ledger_entry *ledger_own_entry(void)
     struct ledger_entry *added = shared ? shared : &private_entry;
     added->pid = getpid();
     added->rank = ledger_own_rank();
+    const char *restarts = getenv("TORCHELASTIC_RESTART_COUNT");
+    added->gemm.attempt = restarts ? (int)strtoul(restarts, NULL, 10) & INT_MAX : 0;
     if (atomic_compare_exchange_strong(&own_entry, &entry, added))
         return added;
     if (shared) { /* another thread was first; the tool skips an entry with no pid */

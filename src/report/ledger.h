@@ -9,6 +9,7 @@
 #include "base/smset.h"
 #include "driver/gpu.h"
 #include "passes/injection_state.h"
+#include "report/ledger_gemm.h"
 
 enum {
     LEDGER_REFUSALS_KEPT = 8,
@@ -58,6 +59,8 @@ struct ledger_entry {
     struct {
         _Alignas(4096) struct injection_mirror counts; /* pages are what the driver maps */
     } mirrors[LEDGER_MIRRORS];
+
+    struct ledger_gemm gemm;
 };
 
 /* In the program: this process's entry, added at first use and again after a fork. It is never

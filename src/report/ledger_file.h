@@ -9,7 +9,7 @@
 #define LEDGER_VARIABLE "CUSHION_LEDGER"
 
 enum {
-    LEDGER_SLOT_SIZE = 1 << 18
+    LEDGER_SLOT_SIZE = 1 << 19
 }; /* a multiple of every page size */
 _Static_assert(sizeof(struct ledger_entry) <= LEDGER_SLOT_SIZE, "an entry fits its slot");
 

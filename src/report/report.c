@@ -7,6 +7,7 @@
 #include <uthash.h>
 
 #include "base/user_text.h"
+#include "report/gemm_report.h"
 #include "report/ledger_file.h"
 
 enum {
@@ -22,6 +23,7 @@ struct summary {
     bool reported[GPU_LIMIT]; /* by a process, which knows the bad SMs better than the tool did */
     uint64_t refused;
     uint64_t injected;
+    struct gemm_summary gemm;
     json_object *refusals;
     UT_hash_handle hh;
 };
@@ -69,6 +71,7 @@ static void add_entry(struct summary *summary, const struct ledger_entry *entry)
     summary->processes++;
     for (unsigned i = 0; i < entry->gpu_count; i++)
         add_gpu(summary, &entry->gpus[i]);
+    gemm_summary_add(&summary->gemm, &entry->gemm);
     summary->refused += entry->refused;
     summary->injected += entry->injected_earlier;
     for (int i = 0; i < LEDGER_MIRRORS; i++)
@@ -143,6 +146,8 @@ static json_object *describe(const struct summary *summary, const struct run_fac
     put_number(report, "processes", summary->processes);
     json_object_object_add(report, "fence", describe_fence(facts));
     json_object_object_add(report, "gpus", describe_gpus(summary));
+    json_object_object_add(report, "gemm",
+                           gemm_summary_json(&summary->gemm, verify_mode_name(facts->verify.mode)));
     put_number(report, "injected", summary->injected);
     put_number(report, "refused", summary->refused);
     json_object_object_add(report, "refusals", json_object_get(summary->refusals));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fence_mode.h"
+#include "base/verify_mode.h"
 #include "report/ledger_host.h"
 #include "report/output.h"
 
@@ -12,6 +13,7 @@ struct run_facts {
     int program_status; /* as a shell gives it */
     int exit_status;    /* the tool's */
     struct fence_options fence;
+    struct verify_options verify;
     struct gpu_list gpus;
     struct smset bad_sms[GPU_LIMIT]; /* when the run began */
 };

@@ -52,7 +52,8 @@ enum {
     BIAS,
     BIAS_STRIDE,
     BIAS_TYPE,
-    SMS
+    SMS,
+    FILL
 };
 static const struct descriptor_kind operation_kind = {
     "this cublasLtMatmul attribute",
@@ -65,10 +66,12 @@ static const struct descriptor_kind operation_kind = {
      [BIAS] = {CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8},
      [BIAS_STRIDE] = {CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, 8},
      [BIAS_TYPE] = {CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, 4},
-     [SMS] = {CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, 4}},
+     [SMS] = {CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, 4},
+     [FILL] = {CUBLASLT_MATMUL_DESC_FILL_MODE, 4}},
     {CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
      CUBLASLT_MATMUL_DESC_C_SCALE_POINTER, CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
-     CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, CUBLASLT_MATMUL_DESC_FAST_ACCUM}};
+     CUBLASLT_MATMUL_DESC_AMAX_D_POINTER, CUBLASLT_MATMUL_DESC_FAST_ACCUM,
+     CUBLASLT_MATMUL_DESC_TRANSC}};
 
 static const struct descriptor_kind preference_kind = {
     "this cuBLASLt preference",
@@ -171,7 +174,7 @@ DESCRIPTOR(cublasLtMatrixLayout, layout_kind,
            [BATCHES] = 1)
 DESCRIPTOR(cublasLtMatmulDesc, operation_kind, (, cublasComputeType_t compute, cudaDataType scale),
            [COMPUTE] = compute, [SCALE] = scale, [EPILOGUE] = CUBLASLT_EPILOGUE_DEFAULT,
-           [BIAS_TYPE] = type_of_output)
+           [BIAS_TYPE] = type_of_output, [FILL] = CUBLAS_FILL_MODE_FULL)
 DESCRIPTOR(cublasLtMatmulPreference, preference_kind, (), 0)
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle)
@@ -272,6 +275,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     const uint64_t *slots = operation->data;
     if (slots[MODE] > CUBLASLT_POINTER_MODE_DEVICE)
         return unsupported("vectors of scales in cublasLtMatmul");
+    if (slots[FILL] != CUBLAS_FILL_MODE_FULL)
+        return unsupported("triangular outputs in cublasLtMatmul");
     int64_t m = (int64_t)layout_d->data[ROWS];
     int64_t n = (int64_t)layout_d->data[COLUMNS];
     int64_t k = (int64_t)layout_a->data[slots[TRANSPOSE_A] == CUBLAS_OP_N ? COLUMNS : ROWS];

@@ -1,0 +1,145 @@
+/* What the host and the kernels of a check share. */
+#pragma once
+
+#include "product/product.h"
+
+enum {
+    CHECK_THREADS = 256, /* in a block of every kernel */
+    /* A block weighs one tile at a time, of so many bytes of so many lines. */
+    DOWN_TILE_BYTES = 2048,
+    DOWN_TILE_LINES = 32,
+    ACROSS_TILE_BYTES = 512,
+    ACROSS_TILE_LINES = 128,
+};
+
+enum operand {
+    OPERAND_A,
+    OPERAND_B,
+    OPERAND_C,
+    OPERAND_D,
+    OPERAND_BIAS,
+    OPERAND_COUNT
+};
+
+/* A weighted sum, and the sum of the squares of its terms. */
+struct sum {
+    double real, imaginary, squares;
+};
+
+/* A column whose checksum is off. */
+struct suspect {
+    struct sum again[2]; /* after each round of repairs */
+    double weight;       /* in the checksums of the rows */
+    int64_t column;
+    int is_changed;
+};
+
+/* How far rounding can move a result. tolerance.c derives these. */
+struct tolerance {
+    /* What is likely in a checksum, relative to the results and to the terms that they add up. */
+    double likely_of_results, likely_of_terms;
+    /* What is possible in one element: relative to the result, the magnitudes of its terms, and its
+     * largest partial sum. */
+    double worst_of_result, worst_of_terms, worst_of_partial_sums;
+    double underflow; /* absolute, in the result */
+    double
+        input_floor; /* added to each input's magnitude, for inputs that may be flushed to zero */
+    double overflow; /* from this magnitude on, any result is possible */
+};
+
+enum digest {
+    DIGEST_INPUTS,
+    DIGEST_REPLAY,
+    DIGEST_SECOND_REPLAY,
+    DIGEST_ORIGINAL,
+    DIGEST_INPUTS_AFTERWARDS,
+    DIGEST_VOTED,
+    DIGEST_COUNT
+};
+
+/* One run of a check, in device memory. Its first kernel clears it. */
+struct tally {
+    unsigned long long errors, unrepaired; /* elements, and columns */
+    unsigned long long opened_ns, paused_ns, resumed_ns;
+    unsigned long long digests[DIGEST_COUNT];
+    unsigned suspects;
+    unsigned is_blind; /* some column's inputs are not finite */
+    unsigned is_damaged, has_vault;
+    unsigned tickets, finished; /* see phases.cuh */
+};
+
+/* In host memory. The counts add up over the runs of a captured graph; `runs` is written last. */
+struct mailbox {
+    unsigned long long runs, blind_runs, doubted_runs, alarmed_runs, kept_runs;
+    unsigned long long errors, unrepaired;
+    unsigned long long cost_ns; /* of the last run */
+    unsigned long long digests[DIGEST_COUNT];
+};
+
+/* The layout of the public struct cushion_verdict. */
+struct verdict_for_caller {
+    uint64_t errors, unrepaired, unchecked;
+};
+
+/* Each has a part for every member of the batch. */
+struct checksum_space {
+    struct sum *sums[OPERAND_COUNT]; /* of each column. B's are weighted by A's */
+    unsigned *suspect_counts, *row_counts;
+    struct sum *suspects_of_b; /* the suspect columns of B, added up */
+    struct sum *row_sums;      /* A times that */
+    struct suspect *suspects;
+    int64_t *rows; /* whose checksum is off */
+};
+
+struct check_job {
+    struct product product; /* its `c` stays as it was before the product */
+    struct matrix live_c;   /* the program's, if `product.c` is a copy */
+    struct tally *tally;
+    uint64_t cleared_bytes; /* from `tally` on */
+
+    struct tolerance tolerance;
+    struct checksum_space space;
+    struct matrix replays[2]; /* copies of their results, for a vote; or none */
+
+    /* Where the verdict goes. Any of them may be NULL. */
+    struct mailbox *mailbox;
+    struct verdict_for_caller *verdict;
+    unsigned long long *alarms;
+
+    /* The first check that finds an error sets `*vault_claim`, and copies its operands there. */
+    unsigned *vault_claim;
+    struct product vault;
+};
+
+HOST_AND_DEVICE const struct matrix *operand_of(const struct product *product, enum operand operand)
+{
+    return &product->a + operand;
+}
+
+HOST_AND_DEVICE int64_t parts_of(int64_t length, int64_t part)
+{
+    return (length + part - 1) / part;
+}
+
+/* The tiles in which the columns of one matrix are weighed. */
+struct tiling {
+    unsigned length, lines; /* of a tile */
+    unsigned along, across; /* how many there are */
+};
+
+/* One launch weighs several operands, with a block for each tile. */
+struct weighing {
+    unsigned tile_counts[OPERAND_COUNT]; /* over the whole batch; 0 for those that it leaves out */
+    struct tiling tilings[OPERAND_COUNT];
+    bool starts_clock;
+};
+
+HOST_AND_DEVICE struct tiling tiling_of(const struct matrix *matrix)
+{
+    struct tiling tiling;
+    tiling.length = (matrix->by_rows ? ACROSS_TILE_BYTES : DOWN_TILE_BYTES) / matrix->size;
+    tiling.lines = matrix->by_rows ? ACROSS_TILE_LINES : DOWN_TILE_LINES;
+    tiling.along = (unsigned)parts_of(matrix_line_length(matrix), tiling.length);
+    tiling.across = (unsigned)parts_of(matrix_line_count(matrix), tiling.lines);
+    return tiling;
+}

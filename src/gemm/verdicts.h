@@ -1,0 +1,19 @@
+/* A thread that reads the checks' verdicts as they come, so that the program never waits for one.
+ */
+#pragma once
+
+#include "gemm/station.h"
+
+/* All of these need stations_lock, and the waits let go of it meanwhile. */
+
+/* After the first check has been issued. From then on, exit waits for pending verdicts. */
+void verdicts_watch(submit_function *submit);
+
+/* Holds the program back while a mismatch is looked into. */
+void verdicts_await_alarms(struct station *station);
+
+/* Waits, for a limited time, until the checks outside graphs have run and been judged. */
+void verdicts_settle(void);
+
+/* In a forked child, which has no such thread. */
+void verdicts_abandon(void);

@@ -1,0 +1,19 @@
+/* --verify, inside the program's process. */
+#pragma once
+
+#include "gemm/replays.h"
+
+bool verifier_is_on(void);
+
+/* Submits the product, with the checks that it is due. */
+cublasStatus_t verifier_submit(const struct gemm_call *call, submit_function *submit);
+
+/* Pending verdicts are settled before a context ends. */
+void verifier_context_will_end(CUcontext context);
+void verifier_green_will_end(CUgreenCtx green);
+void verifier_primary_retained(CUdevice device, CUcontext context);
+void verifier_primary_will_release(CUdevice device);
+void verifier_primary_will_reset(CUdevice device);
+
+/* When an allocation of the program's has failed. True if it is worth trying again. */
+bool verifier_give_back_memory(void);

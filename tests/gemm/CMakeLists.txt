@@ -1,0 +1,13 @@
+cushion_cuda_program(gemm_products SOURCES products.cu LIBRARIES CUDA::cublas CUDA::cublasLt)
+cushion_cuda_program(gemm_api SOURCES api.cu LIBRARIES CUDA::cublas CUDA::cublasLt cushion-verify)
+# The host's answers are most of their time.
+foreach(program gemm_products gemm_api)
+    target_compile_options(${program} PRIVATE -O2)
+endforeach()
+
+cushion_gpu_test(test_verify SOURCES test_verify.c DEPENDS gemm_products gemm_api cushion-retry)
+
+# Needs a real GPU, and a python3 with pytest and PyTorch.
+add_test(NAME verify_pytorch COMMAND python3 -m pytest -v -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(verify_pytorch PROPERTIES LABELS gpu TIMEOUT 900
+                     ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CUSHION_BIN_DIR})
