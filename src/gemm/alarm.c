@@ -18,6 +18,7 @@ enum {
     URGENT_REPLAYS = 3,
     MOST_URGENT_REPLAYS = 16,
     REST_PER_SEARCH = 50, /* so that passing errors do not spend the run on searches */
+    LONGEST_REST_SECONDS = 60,
     FENCE_PATIENCE_MS = 5000,
     MESSAGES_SHOWN = 8,
 };
@@ -236,7 +237,7 @@ bool alarm_settle(struct station *station, struct check *check, const struct mai
         incident.was_searched = search(&incident, submit);
         pthread_mutex_lock(&stations_lock);
         if (smset_is_empty(&incident.blame.guilty) && check->bad_sm_count == station->bad_sm_count)
-            station->rests_until = clock_seconds() + REST_PER_SEARCH * (clock_seconds() - start);
+            station->rests_until = clock_seconds() + MIN(REST_PER_SEARCH * (clock_seconds() - start), LONGEST_REST_SECONDS);
     }
     if (!is_replay)
         incident.repaired =

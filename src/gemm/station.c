@@ -17,6 +17,8 @@
 #define SHARE_FOR_REPLAYS 0.5
 #define SHARE_FOR_CHECKSUMS 0.2
 
+#define SECONDS_BEFORE_REPLAYS 1.0 /* a shorter program could not pay for making the halves */
+
 enum {
     MOST_SHAPES = 16384
 };
@@ -69,6 +71,7 @@ static bool open_station(struct station *station, struct error *error)
     const double share = (double)verify_options.budget_percent / 100, now = clock_seconds();
     station->budgets[BY_REPLAY] = budget_start(share < 1 ? share * SHARE_FOR_REPLAYS : 1, now);
     station->budgets[BY_CHECKSUMS] = budget_start(share < 1 ? share * SHARE_FOR_CHECKSUMS : 1, now);
+    station->budgets[BY_REPLAY].credit = -share * SHARE_FOR_REPLAYS * SECONDS_BEFORE_REPLAYS;
     return true;
 }
 

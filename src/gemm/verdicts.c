@@ -25,6 +25,7 @@ static pthread_cond_t wake = PTHREAD_COND_INITIALIZER, passed = PTHREAD_COND_INI
 static unsigned long passes_wanted, passes_begun, passes_done;
 static bool is_watching, is_in_pass, has_exited;
 static submit_function *submit_product;
+static _Thread_local bool is_watcher;
 
 static int wait_at_most(pthread_cond_t *condition, long nanoseconds)
 {
@@ -132,6 +133,7 @@ static void read_verdicts(struct station *station)
 static void *watch(void *unused)
 {
     (void)unused;
+    is_watcher = true;
     pthread_setname_np(pthread_self(), "cushion-verify");
     pthread_mutex_lock(&stations_lock);
     while (!has_exited) {
@@ -224,6 +226,11 @@ void verdicts_watch(submit_function *submit)
     pthread_detach(thread);
     is_watching = true;
     atexit(settle_at_exit);
+}
+
+bool verdicts_are_read_here(void)
+{
+    return is_watcher;
 }
 
 void verdicts_abandon(void)

@@ -15,5 +15,8 @@ void verdicts_await_alarms(struct station *station);
 /* Waits, for a limited time, until the checks outside graphs have run and been judged. */
 void verdicts_settle(void);
 
+/* Whether the caller is that thread, which must not wait for itself. It needs no lock. */
+bool verdicts_are_read_here(void);
+
 /* In a forked child, which has no such thread. */
 void verdicts_abandon(void);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/random.h"
 #include "gemm/choice.h"
 #include "gemm/online.h"
@@ -218,7 +217,7 @@ static struct station **link_to(CUcontext context)
 
 void verifier_context_will_end(CUcontext context)
 {
-    if (!__atomic_load_n(&stations, __ATOMIC_RELAXED))
+    if (!__atomic_load_n(&stations, __ATOMIC_RELAXED) || verdicts_are_read_here())
         return;
     pthread_mutex_lock(&stations_lock);
     if (*link_to(context))
@@ -260,6 +259,8 @@ void verifier_primary_will_reset(CUdevice device)
 
 bool verifier_give_back_memory(void)
 {
+    if (verdicts_are_read_here())
+        return false;
     bool has_given = false;
     pthread_mutex_lock(&stations_lock);
     for (const struct station *station = stations; station; station = station->next)

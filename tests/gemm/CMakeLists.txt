@@ -5,6 +5,7 @@ foreach(program gemm_products gemm_api)
     target_compile_options(${program} PRIVATE -O2)
 endforeach()
 
+cushion_test(test_verify_parts SOURCES test_parts.c LIBRARIES gemm)
 cushion_gpu_test(test_verify SOURCES test_verify.c DEPENDS gemm_products gemm_api cushion-retry)
 
 # Needs a real GPU, and a python3 with pytest and PyTorch.

@@ -170,10 +170,10 @@ struct problem {
     char *device_scalars = nullptr;
 };
 
-static cublasHandle_t blas;
-static cublasLtHandle_t blas_lt;
-static cudaStream_t stream;
-static char *lt_workspace;
+static thread_local cublasHandle_t blas;
+static thread_local cublasLtHandle_t blas_lt;
+static thread_local cudaStream_t stream;
+static thread_local char *lt_workspace;
 enum {
     LT_WORKSPACE_BYTES = 8 << 20
 };

@@ -2,10 +2,12 @@
  *
  *   sweep BITS          every entry point and option, for outputs of that width (0 for all)
  *   hard ROUNDS REPEATS inputs on which rounding is at its worst
+ *   threads             four, each with its own stream
  *   job SIZE SECONDS WORD...  one product, over and over. The words are a precision, an entry point
  *                       (lt, listed), and relu, beta, graph, once, reset, vanish or hog
  */
 #include <initializer_list>
+#include <thread>
 
 #include "base/clock.h"
 #include "problem.cuh"
@@ -94,6 +96,26 @@ static void hard(int rounds, int repeats)
     printf("%016llx\n", total);
 }
 
+static void threads()
+{
+    uint64_t results[4];
+    std::thread running[4];
+    for (int i = 0; i < 4; i++)
+        running[i] = std::thread([i, &results] {
+            start_blas();
+            problem p = {&precisions[i], 64, 48, 40};
+            p.beta = 0.5;
+            open_problem(p, i);
+            for (int step = 0; step < 10; step++)
+                OK(multiply(p));
+            results[i] = fingerprint(p);
+        });
+    for (int i = 0; i < 4; i++) {
+        running[i].join();
+        printf("%016lx\n", results[i]);
+    }
+}
+
 static bool has_word(char **words, const char *word)
 {
     while (*words && strcmp(*words, word) != 0)
@@ -161,6 +183,8 @@ int main(int argc, char **argv)
         sweep((int)number(2));
     else if (argc == 4 && strcmp(argv[1], "hard") == 0)
         hard((int)number(2), (int)number(3));
+    else if (argc == 2 && strcmp(argv[1], "threads") == 0)
+        threads();
     else if (argc > 4 && strcmp(argv[1], "job") == 0)
         job((int)number(2), number(3), argv + 4);
     else

@@ -130,7 +130,7 @@ static void a_failing_sm_is_named_and_fenced_on_restart(void **state)
     char *plain = plain_output(JOB "0 fp32");
     assert_string_not_equal(verified(0, "--verify off " SM_7 "bit=0", JOB "0 fp32").out, plain);
 
-    const char *options = "--verify auto --verify-budget 30 " SM_7 "bit=0,after=1s";
+    const char *options = "--verify auto --verify-budget 30 " SM_7 "bit=0,after=2s";
     const struct outcome outcome = verified(75, options, JOB "100 fp32");
     assert_contains(outcome.err, "SM 6-7 is faulty");
     assert_contains(outcome.err, "last clean at");
@@ -257,6 +257,18 @@ static void memory_is_the_programs_first(void **state)
     assert_int_equal(counted("unchecked/memory"), 8);
 }
 
+static void threads_and_streams_do_not_mix(void **state)
+{
+    (void)state;
+    const char *program = "gemm_products threads";
+    char *plain = plain_output(program);
+    assert_quiet_and_same("--verify all --verify-budget 100", program, plain);
+    assert_int_equal(counted("verified"), 40);
+    assert_int_equal(counted("replays"), 40);
+    assert_int_equal(counted("doubts"), 0);
+    free(plain);
+}
+
 static void the_public_api_gives_a_verdict(void **state)
 {
     (void)state;
@@ -294,6 +306,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(a_restart_by_torchrun_clears_the_status),
         SCRATCH_TEST(verdicts_are_settled_before_a_reset),
         SCRATCH_TEST(memory_is_the_programs_first),
+        SCRATCH_TEST(threads_and_streams_do_not_mix),
         SCRATCH_TEST(the_public_api_gives_a_verdict),
         SCRATCH_TEST(options_are_read_as_users_type_them),
     };
