@@ -19,22 +19,11 @@ enum {
 
 /* The campaign's own come first. The rest reach every run through the environment. */
 static const enum option_id options[] = {
-    OPTION_CHART,
-    OPTION_COMPARE,
-    OPTION_INJECT,
-    OPTION_JOBS,
-    OPTION_JSON,
-    OPTION_RUNS,
-    OPTION_SEED,
-    OPTION_TIMEOUT,
+    OPTION_CHART,  OPTION_COMPARE,   OPTION_INJECT,  OPTION_JOBS,          OPTION_JSON,
+    OPTION_RUNS,   OPTION_SEED,      OPTION_TIMEOUT,
 
-    OPTION_BAD_SM,
-    OPTION_FENCE,
-    OPTION_GPU,
-    OPTION_STATE_DIR,
-    OPTION_VIRTUAL,
-    OPTION_VIRTUAL_GPUS,
-    OPTION_VIRTUAL_SCHEDULER,
+    OPTION_BAD_SM, OPTION_FENCE,     OPTION_VERIFY,  OPTION_VERIFY_BUDGET, OPTION_ON_FAULT,
+    OPTION_GPU,    OPTION_STATE_DIR, OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS,  OPTION_VIRTUAL_SCHEDULER,
 };
 
 static bool read_timeout(double *seconds, struct error *error)

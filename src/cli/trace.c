@@ -59,6 +59,10 @@ static int trace_main(char **operands)
         log_message("no program to trace; write: cushion trace -o FILE -- PROGRAM [ARGUMENT...]");
         return LAUNCH_REFUSED;
     }
+    /* The checks' kernels would be taken for the program's. */
+    struct error error;
+    if (!option_get(OPTION_VERIFY) && !option_set(OPTION_VERIFY, "off", &error))
+        return command_fail(LAUNCH_REFUSED, &error);
     return run_program(operands, &(struct run_extension){prepare, conclude});
 }
 

@@ -128,7 +128,7 @@ static bool record(const struct incident *incident)
     snprintf(reason, sizeof reason, "%s gives other bits on this pair of SMs%s%.3000s",
              incident->product, is_saved ? "; to repeat: cushion check --evidence " : "",
              is_saved ? evidence.text : "");
-    const struct fault_origin origin = {.by = "run", .reason = reason};
+    const struct fault_origin origin = {.by = "cushion run", .reason = reason};
     const bool is_mapped = path_of_state(&state, &error) &&
                            fault_map_add(state.text, &station->gpu, guilty, &origin, &error);
     log_message("%s: SM %s is faulty: %s", station->gpu.uuid, smset_format(guilty).text, reason);
@@ -237,7 +237,9 @@ bool alarm_settle(struct station *station, struct check *check, const struct mai
         incident.was_searched = search(&incident, submit);
         pthread_mutex_lock(&stations_lock);
         if (smset_is_empty(&incident.blame.guilty) && check->bad_sm_count == station->bad_sm_count)
-            station->rests_until = clock_seconds() + MIN(REST_PER_SEARCH * (clock_seconds() - start), LONGEST_REST_SECONDS);
+            station->rests_until =
+                clock_seconds() +
+                MIN(REST_PER_SEARCH * (clock_seconds() - start), LONGEST_REST_SECONDS);
     }
     if (!is_replay)
         incident.repaired =

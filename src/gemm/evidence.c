@@ -175,6 +175,7 @@ static bool check_product(struct product *product, struct error *error)
         struct matrix *each = (struct matrix *)operand_of(product, i);
         each->size = type_size(each->type);
     }
+    product->d.data = NULL;
     return (batch > 0 && product->a.data && product->b.data && type_size(product->scale_type) &&
             has_shape(&product->a, m, k, batch) && has_shape(&product->b, k, n, batch) &&
             has_shape(&product->d, m, n, batch) &&
@@ -183,20 +184,23 @@ static bool check_product(struct product *product, struct error *error)
            error_set(error, "its matrices do not make a product");
 }
 
-char *evidence_load(const char *path, struct specimen *specimen, char uuid[GPU_UUID_SIZE],
-                    struct error *error)
+bool evidence_load(const char *path, struct specimen *specimen, char uuid[GPU_UUID_SIZE],
+                   struct error *error)
 {
     json_object *document = json_load(path, EVIDENCE_VERSION, error);
     if (!document)
-        return NULL;
+        return false;
     const bool is_sound =
         read_fields(document, specimen, uuid, error) && check_product(&specimen->product, error);
     json_object_put(document);
-    if (!is_sound) {
-        error_wrap(error, "%.500s", path);
-        return NULL;
-    }
+    if (!is_sound)
+        return error_wrap(error, "%.500s", path);
     specimen_move(specimen, 0);
+    return true;
+}
+
+char *evidence_load_operands(const char *path, const struct specimen *specimen, struct error *error)
+{
     struct path operands;
     size_t size = 0;
     char *bytes = path_format(&operands, error, "%s" OPERANDS_SUFFIX, path)

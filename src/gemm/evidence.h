@@ -9,9 +9,13 @@
 bool evidence_save(const struct specimen *specimen, const struct gpu *gpu, struct path *path,
                    struct error *error);
 
-/* Gives the malloc'ed operands, and a specimen that is laid out for them at the address 0. */
-char *evidence_load(const char *path, struct specimen *specimen, char uuid[GPU_UUID_SIZE],
-                    struct error *error);
+/* The specimen is laid out for operands at the address 0. */
+bool evidence_load(const char *path, struct specimen *specimen, char uuid[GPU_UUID_SIZE],
+                   struct error *error);
+
+/* Gives them malloc'ed. */
+char *evidence_load_operands(const char *path, const struct specimen *specimen,
+                             struct error *error);
 
 /* Lays the specimen out anew, for operands at this address. */
 void specimen_move(struct specimen *specimen, CUdeviceptr address);

@@ -52,7 +52,7 @@ static enum verdict conclude(const struct blame *blame, const struct gpu *gpu, c
                smset_format(&blame->guilty).text);
         if (!path_of_state(&state, &error) ||
             !fault_map_add(state.text, gpu, &blame->guilty,
-                           &(struct fault_origin){.by = "check", .reason = reason}, &error))
+                           &(struct fault_origin){.by = "cushion check", .reason = reason}, &error))
             log_message("cannot add it to the fault map: %s", error.message);
         return VERDICT_FAULTY;
     }
@@ -73,8 +73,10 @@ int retrial_run(const char *path, submit_function *submit)
     struct specimen specimen;
     struct blame blame;
     struct error error;
-    char uuid[GPU_UUID_SIZE];
-    char *operands = evidence_load(path, &specimen, uuid, &error);
+    char uuid[GPU_UUID_SIZE] = "";
+    char *operands = evidence_load(path, &specimen, uuid, &error)
+                         ? evidence_load_operands(path, &specimen, &error)
+                         : NULL;
     const char *choice = option_get(OPTION_GPU) ? option_get(OPTION_GPU) : uuid;
     const struct gpu *gpu =
         operands && gpu_list_query(&gpus, &error) ? gpu_choice_find(choice, &gpus, &error) : NULL;

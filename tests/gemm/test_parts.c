@@ -9,7 +9,9 @@
 static void the_budget_holds_and_reaches_every_shape(void **state)
 {
     (void)state;
-    enum { SHAPES = 12 };
+    enum {
+        SHAPES = 12
+    };
     for (uint64_t seed = 0; seed < 20; seed++) {
         uint64_t dice = seed;
         struct turn turns[SHAPES] = {0};
@@ -75,7 +77,8 @@ static void no_product_whose_output_overlaps_is_checked(void **state)
     uint64_t dice = 1;
     unsigned checked = 0, interleaved = 0;
     for (int trial = 0; trial < 100000; trial++) {
-        const int64_t m = 1 + (int64_t)(random_next(&dice) % 4), n = 1 + trial % 4, k = 1 + trial / 4 % 4;
+        const int64_t m = 1 + (int64_t)(random_next(&dice) % 4), n = 1 + trial % 4,
+                      k = 1 + trial / 4 % 4;
         struct product product = {.a = draw_matrix(&dice, m, k, 9),
                                   .b = draw_matrix(&dice, k, n, 9),
                                   .d = draw_matrix(&dice, m, n, 9),
@@ -101,13 +104,15 @@ static void thresholds_follow_the_math_mode(void **state)
 {
     (void)state;
     const struct matrix square = {.rows = 512, .columns = 512, .type = CUDA_R_32F, .size = 4};
-    const struct product product = {.a = square, .b = square, .d = square, .scale_type = CUDA_R_32F};
+    const struct product product = {
+        .a = square, .b = square, .d = square, .scale_type = CUDA_R_32F};
     struct gemm_settings settings = {.compute = CUBLAS_COMPUTE_32F,
                                      .algorithm = CUBLAS_GEMM_DEFAULT,
                                      .epilogue = CUBLASLT_EPILOGUE_DEFAULT};
     struct tolerance full, tf32;
     assert_true(tolerance_of(&product, &settings, &full));
-    settings.math_mode = CUBLAS_TF32_TENSOR_OP_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    settings.math_mode =
+        CUBLAS_TF32_TENSOR_OP_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
     assert_true(tolerance_of(&product, &settings, &tf32));
     assert_true(full.worst_of_terms >= 512 * 0x1p-24 && full.worst_of_terms < 1e-4);
     assert_true(tf32.worst_of_terms >= 2 * 0x1p-10);

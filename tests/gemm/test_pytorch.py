@@ -79,3 +79,11 @@ def test_odd_shaped_products_raise_no_alarm(mode):
     assert gemm["errors"] == 0
     assert gemm["verified"] > 0.9 * gemm["calls"] > 1000
     assert "cushion:" not in run.err
+
+
+def test_fp8_epilogues_and_graphs_keep_every_bit():
+    program = ("--verify-budget=100", "--", sys.executable, HERE / "features.py")
+    off, every, auto = (Run(mode, f"--verify={mode}", *program) for mode in ("off", "all", "auto"))
+    assert off.finish().out == every.finish().out == auto.finish().out
+    assert every.report["gemm"]["verified"] >= 24
+    assert every.report["gemm"]["errors"] == auto.report["gemm"]["errors"] == 0
