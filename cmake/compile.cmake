@@ -18,7 +18,7 @@ set(CUSHION_LIB_DIR ${PROJECT_BINARY_DIR}/lib/cushion)
 # CMake 3.25 expects this library, which CUDA 13 no longer has.
 set(CUDA_nvToolsExt_LIBRARY /dev/null CACHE FILEPATH "")
 find_package(CUDAToolkit REQUIRED)
-include_directories(${PROJECT_SOURCE_DIR}/src)
+include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${CUDAToolkit_INCLUDE_DIRS})
 add_compile_definitions("$<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>")
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Werror;-Wshadow;-Wmissing-prototypes>")

@@ -1,5 +1,5 @@
-add_executable(cushion arguments.c campaign.c check.c check_evidence.c check_json.c check_metrics.c
-               check_text.c main.c map.c map_view.c run.c trace.c
+add_executable(cushion accusation.c arguments.c campaign.c check.c check_evidence.c check_json.c
+               check_metrics.c check_text.c main.c map.c map_view.c run.c trace.c
                simulate.c simulate_json.c simulate_text.c)
 target_link_libraries(cushion PRIVATE campaign check passes faultmap inventory launch link report sim
                       trace_file)

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/macros.h"
+#include "cli/accusation.h"
 #include "cli/command.h"
 #include "faultmap/faultmap.h"
 #include "faultmap/gpu_choice.h"
@@ -15,6 +16,7 @@
 #include "inventory/inventory.h"
 #include "launch/launch.h"
 #include "link/link.h"
+#include "passes/checkpoint.h"
 #include "passes/fault_spec.h"
 #include "report/gemm_report.h"
 #include "report/report.h"
@@ -128,7 +130,7 @@ static bool check_link(struct error *error)
 }
 
 static int settle(struct run_facts *facts, const struct ledger *ledger, const struct output *report,
-                  const struct run_extension *extension)
+                  const struct run_extension *extension, struct accusation *accusation)
 {
     const struct ledger_totals totals = ledger_add_up(ledger);
     const uint64_t refused = totals.refused;
@@ -140,6 +142,8 @@ static int settle(struct run_facts *facts, const struct ledger *ledger, const st
     if (extension && !extension->conclude(ledger) && facts->exit_status == 0)
         facts->exit_status = LAUNCH_REFUSED;
     if (refused == 0 && gemm_spoiled_run(ledger))
+        facts->exit_status = STATUS_UNTRUSTWORTHY;
+    if (rollback_spoiled_run(ledger, accusation))
         facts->exit_status = STATUS_UNTRUSTWORTHY;
     if (refused > 0)
         log_message("%" PRIu64 " of the program's calls %s refused, so its results are incomplete",
@@ -166,8 +170,11 @@ static int supervise(struct run_facts *facts, const struct path *program,
     launch_release_descriptors();
     facts->pid = child.pid;
     facts->program_status = launch_wait(&child);
-    const int status = settle(facts, &ledger, report, extension);
+    struct accusation accusation;
+    const int status = settle(facts, &ledger, report, extension, &accusation);
     ledger_close(&ledger);
+    if (accusation.uuid[0])
+        accusation_try(&accusation);
     if (status == facts->program_status)
         launch_repeat_fatal_signal(&child);
     return status;
@@ -183,7 +190,8 @@ int run_program(char **operands, const struct run_extension *extension)
 
     struct run_facts facts = {.command = operands};
     struct output report = {0};
-    const bool ready = fence_options_read(&facts.fence, &error) &&
+    struct checkpointing checkpointing;
+    const bool ready = checkpointing_read(&checkpointing, &error) && fence_options_read(&facts.fence, &error) &&
                        verify_options_read(&facts.verify, &error) && check_link(&error) &&
                        pin_state_folder(&error) && open_report(&report, &error) &&
                        find_gpus(&facts, &error) && check_nesting(&error);
@@ -210,6 +218,9 @@ static const enum option_id options[] = {
     OPTION_VERIFY_BUDGET,
     OPTION_EXPECTED_FAULTS,
     OPTION_ON_FAULT,
+    OPTION_CHECKPOINT,
+    OPTION_DETECT,
+    OPTION_LOG_SPILL,
     OPTION_GPU,
     OPTION_INJECT,
     OPTION_LINK,

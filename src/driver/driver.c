@@ -168,3 +168,17 @@ bool driver_write(CUdeviceptr to, const void *from, size_t size, struct error *e
     cuda.cuStreamDestroy_v2(stream);
     return written;
 }
+
+bool driver_share(void *memory, size_t size, uint64_t *address, struct error *error)
+{
+    return DRIVER_CALL(error, cuMemHostRegister_v2, memory, size, CU_MEMHOSTREGISTER_DEVICEMAP) &&
+           DRIVER_CALL(error, cuMemHostGetDevicePointer_v2, (CUdeviceptr *)address, memory, 0);
+}
+
+unsigned long long driver_buffer_id(CUdeviceptr address)
+{
+    unsigned long long id = 0;
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
+    cuda.cuPointerGetAttributes(1, &attribute, (void *[]){&id}, address);
+    return id;
+}

@@ -72,6 +72,12 @@ CUresult driver_synchronize(CUcontext context);
 /* Writes device memory without touching the program's streams or captures. */
 bool driver_write(CUdeviceptr to, const void *from, size_t size, struct error *error);
 
+/* Maps host memory for the current context's kernels. */
+bool driver_share(void *memory, size_t size, uint64_t *address, struct error *error);
+
+/* Unique for the life of the process, and 0 for memory that has been freed. */
+unsigned long long driver_buffer_id(CUdeviceptr address);
+
 /* A kernel as it is about to run. */
 struct kernel_call {
     CUfunction function; /* or a CUkernel */

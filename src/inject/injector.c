@@ -64,12 +64,6 @@ static bool is_chosen_gpu(void)
                        strstr(chosen, driver_uuid_text(&uuid).text));
 }
 
-static bool share_with_device(void *memory, size_t size, uint64_t *address, struct error *error)
-{
-    return DRIVER_CALL(error, cuMemHostRegister_v2, memory, size, CU_MEMHOSTREGISTER_DEVICEMAP) &&
-           DRIVER_CALL(error, cuMemHostGetDevicePointer_v2, (CUdeviceptr *)address, memory, 0);
-}
-
 /* Ranks start in any order, so each counts its own contexts. The first of a run gets 0. */
 static uint64_t next_salt(struct injection_run *run, int own_rank)
 {
@@ -98,27 +92,18 @@ static bool open_site(struct injection_site *site, struct error *error)
     if (!state)
         return error_set(error, "out of memory");
     state->salt = next_salt(*run, entry->rank);
-    const bool opened = share_with_device(mirror, sizeof *mirror, &state->mirror, error) &&
-                        share_with_device(*run, sizeof **run, &state->run_claims, error) &&
+    const bool opened = driver_share(mirror, sizeof *mirror, &state->mirror, error) &&
+                        driver_share(*run, sizeof **run, &state->run_claims, error) &&
                         DRIVER_CALL(error, cuMemAlloc_v2, &site->state, sizeof *state) &&
                         driver_write(site->state, state, sizeof *state, error);
     free(state);
     return opened;
 }
 
-/* Unique for the life of the process, and 0 for memory that has been freed. */
-static unsigned long long buffer_id(CUdeviceptr address)
-{
-    unsigned long long id = 0;
-    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
-    cuda.cuPointerGetAttributes(1, &attribute, (void *[]){&id}, address);
-    return id;
-}
-
 /* Not once its context has been reset or destroyed. */
 static bool is_open(const struct injection_site *site)
 {
-    return site->state_id && site->state_id == buffer_id(site->state);
+    return site->state_id && site->state_id == driver_buffer_id(site->state);
 }
 
 /* The context's own, or else one that is free. */
@@ -151,6 +136,6 @@ struct injection_site *injector_site(struct error *error)
     *site = (struct injection_site){.context = context};
     if (!open_site(site, error))
         return NULL;
-    site->state_id = buffer_id(site->state);
+    site->state_id = driver_buffer_id(site->state);
     return site;
 }

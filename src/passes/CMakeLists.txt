@@ -18,8 +18,19 @@ add_custom_command(
     DEPENDS remap_prologue.cu remap_launch.h
     VERBATIM)
 
+# The steps that the checkpoint pass pastes.
+set(steps ${CMAKE_CURRENT_BINARY_DIR}/checkpoint_steps.ptx)
+add_custom_command(
+    OUTPUT ${steps}
+    COMMAND ${CMAKE_CUDA_COMPILER} -ptx -arch=compute_75 ${CUSHION_NVCC_WARNINGS}
+            -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include -o ${steps}
+            ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_steps.cu
+    DEPENDS checkpoint_steps.cu checkpoint_state.h ${PROJECT_SOURCE_DIR}/include/cushion/checkpoint.h
+    VERBATIM)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(passes STATIC ${sources} ${digest})
 cushion_embed_file(passes remap_prologue ${prologue})
+cushion_embed_file(passes checkpoint_steps ${steps})
 target_link_libraries(passes PUBLIC ptx)
 target_link_libraries(passes PRIVATE -l:libsupc++.a) # for its demangler

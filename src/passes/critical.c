@@ -358,7 +358,7 @@ static bool link_function(struct critical *critical, const struct ptx_function *
         link_indirect_target(&visit, function);
     for (visit.instruction = function->body.first; has_memory && visit.instruction;
          visit.instruction = visit.instruction->next) {
-        if (visit.instruction->kind == PTX_INSTRUCTION)
+        if (visit.instruction->kind == PTX_INSTRUCTION && !visit.instruction->is_scaffolding)
             link_instruction(&visit);
         visit.stretch += visit.instruction->kind == PTX_LABEL;
     }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "passes/checkpoint.h"
 #include "passes/faulty_code.h"
 #include "passes/injection_state.h"
 #include "ptx/effects.h"
@@ -245,6 +246,8 @@ static void emit_strike(struct strike strike)
     if (fault->count)
         emit_claim(&strike);
     emit_count(&strike, is_steady);
+    if (strike.code->reports)
+        checkpoint_report_fault(strike.cursor, strike.condition);
     emit_harm(&strike);
 }
 

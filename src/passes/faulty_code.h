@@ -16,6 +16,7 @@ struct faulty_code {
     uint32_t faults;               /* a bit for each that has a site in it */
     struct smset sms;              /* it runs only on these */
     bool is_seeded;                /* some fault has a rate, so seeds are passed down in calls */
+    bool reports;                  /* tells the block, for --detect reported */
     unsigned label_count;
     /* Consecutive sites that fire every time share one addition to %cushion_fired. */
     struct ptx_statement *open_counts[FAULT_LIMIT];

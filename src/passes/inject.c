@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "passes/checkpoint.h"
 #include "passes/faulty_code.h"
 #include "passes/injection_state.h"
 #include "passes/plan.h"
@@ -174,7 +175,8 @@ static struct faulty_code start_code(const struct pass *pass, const struct ptx_f
     struct faulty_code code = {.module = pass->module,
                                .injection = injection,
                                .function = function,
-                               .is_seeded = pass->is_seeded};
+                               .is_seeded = pass->is_seeded,
+                               .reports = checkpoint_wants_reports(model)};
     const struct site_list *list = &pass->plan.sites[model->index];
     for (size_t i = 0; i < list->count; i++)
         code.faults |= faults & 1U << list->sites[i].fault;

@@ -1,7 +1,11 @@
 /* Decides what the injection pass will change, before it changes anything. */
 #include "passes/plan.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "passes/checkpoint.h"
 
 struct ptx_function *callee_of(const struct ptx_statement *call)
 {
@@ -23,10 +27,12 @@ uint32_t plan_reach(const struct plan *plan, const struct ptx_function *function
 
 static uint32_t faults_selecting(const struct fault_list *faults, const struct ptx_function *kernel)
 {
+    char symbol[strlen(kernel->name) + 1];
+    snprintf(symbol, sizeof symbol, "%.*s", (int)checkpoint_own_length(kernel->name), kernel->name);
     uint32_t selecting = 0;
     for (unsigned i = 0; kernel->is_kernel && kernel->is_defined && i < faults->count; i++)
         if (faults->faults[i].unit != UNIT_GEMM &&
-            fault_selects_kernel(&faults->faults[i], kernel->name))
+            fault_selects_kernel(&faults->faults[i], symbol))
             selecting |= 1U << i;
     return selecting;
 }

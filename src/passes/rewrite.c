@@ -39,6 +39,7 @@ static char *make_key(const struct image_ptx *source, const struct rewrite_optio
     const unsigned fault_count = faults ? faults->count : 0;
     fprintf(key, "%s %d %d %u %u\n", rewriter_digest, options->remaps, options->injection.real_card,
             fault_count, options->kernel_count);
+    fprintf(key, "%d %d\n", options->checkpointing.scope, options->checkpointing.detector);
     for (unsigned i = 0; i < fault_count; i++)
         put_fault(key, &faults->faults[i]);
     for (unsigned i = 0; i < options->kernel_count; i++)
@@ -74,24 +75,32 @@ static bool stands_alone(const struct ptx_module *module, struct error *error)
            error_set(error, "the module needs %.200s from another; build it without -rdc", missing);
 }
 
-/* Remapping comes last, so that a twin has its kernel's faults and limits. */
+static enum pass_result after(enum pass_result earlier, enum pass_result later)
+{
+    return later == PASS_NOTHING_TO_DO ? earlier : later;
+}
+
+/* Checkpoints come first, so that no rollback restores the injector's state and repeats a fault.
+ * Remapping comes last, so that a twin has its kernel's faults and limits. */
 static enum pass_result transform(struct ptx_module *module, const struct rewrite_options *options,
                                   struct error *error)
 {
+    for (unsigned i = 0; i < options->kernel_count; i++)
+        hold_occupancy(module, &options->kernels[i]);
+    enum pass_result result = PASS_NOTHING_TO_DO;
+    if (options->checkpointing.scope != CHECKPOINT_OFF)
+        result = add_checkpoints(module, &options->checkpointing, error);
+    if (result == PASS_FAILED)
+        return result;
     uint32_t *traits = options->remaps ? find_block_traits(module) : NULL;
     if (options->remaps && !traits) {
         error_set(error, "out of memory for the PTX");
         return PASS_FAILED;
     }
-    for (unsigned i = 0; i < options->kernel_count; i++)
-        hold_occupancy(module, &options->kernels[i]);
-    enum pass_result result = PASS_NOTHING_TO_DO;
     if (options->injection.faults)
-        result = inject_faults(module, &options->injection, error);
-    if (options->remaps && result != PASS_FAILED) {
-        const enum pass_result remapped = remap_blocks(module, traits, error);
-        result = remapped == PASS_NOTHING_TO_DO ? result : remapped;
-    }
+        result = after(result, inject_faults(module, &options->injection, error));
+    if (options->remaps && result != PASS_FAILED)
+        result = after(result, remap_blocks(module, traits, error));
     free(traits);
     return result;
 }

@@ -1,6 +1,7 @@
 /* The pipeline that modules go through as they load: unpack, parse, run the passes, print. */
 #pragma once
 
+#include "passes/checkpoint.h"
 #include "passes/inject.h"
 #include "passes/occupancy.h"
 #include "ptx/fatbin.h"
@@ -9,6 +10,7 @@ struct rewrite_options {
     unsigned architecture;               /* of the GPU: 90 for sm_90 */
     const unsigned *other_architectures; /* of GPUs that may run it too; ends with 0, or is NULL */
     struct injection injection;          /* `faults` is NULL for none */
+    struct checkpointing checkpointing;
     bool remaps;
     /* Each kernel listed is held to its occupancy. On a real card, list them all. */
     const struct kernel_registers *kernels;

@@ -264,7 +264,7 @@ bool sites_find(struct site_list *list, const struct ptx_function *function,
         return error_set(error, "out of memory for the PTX");
     find_fusable(&search);
     for (const struct ptx_statement *at = function->body.first; at; at = at->next) {
-        if (at->kind != PTX_INSTRUCTION)
+        if (at->kind != PTX_INSTRUCTION || at->is_scaffolding)
             continue;
         for (unsigned i = 0; i < faults->count; i++) {
             search.fault = &faults->faults[i];

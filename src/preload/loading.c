@@ -1,12 +1,15 @@
 #include "preload/loading.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "fence/remapping.h"
 #include "inject/modules.h"
 #include "inject/unreached.h"
 #include "passes/rewrite.h"
+#include "rollback/discovery.h"
+#include "rollback/launch.h"
 
 enum {
     IMAGE_FILE_LIMIT = 1 << 30
@@ -114,20 +117,42 @@ static void pass_over(const struct job *job, const struct error *reason)
     free(ptx.text);
 }
 
-/* False if the faults could not be injected. What cannot be remapped is left to the partition. */
+static bool must_be_loaded(const struct rewritten *rewritten)
+{
+    return rewritten->has_faults || rewritten->is_marked;
+}
+
+/* False if a module with marks cannot be given its checkpoints. */
+static bool add_checkpoints_to(struct job *job, struct error *error)
+{
+    struct checkpointing *wanted = &job->options.checkpointing;
+    const enum marking marking = rollback_find_marks(job->image, job->size, job->options.architecture, error);
+    job->rewritten->is_marked = marking != UNMARKED;
+    const bool tries = marking == MARKED || (marking == UNMARKED && wanted->scope == CHECKPOINT_AUTO);
+    if (tries && rewrite(job, error) == PASS_CHANGED)
+        return true;
+    *wanted = (struct checkpointing){0};
+    return marking == UNMARKED;
+}
+
+/* False if checkpoints or faults could not be added. What cannot be remapped is left to the partition. */
 static bool run_passes(struct job *job, const struct injector *injector, bool remaps,
                        struct error *error)
 {
     struct rewritten *rewritten = job->rewritten;
     if (!find_architectures(job, error))
         return !injector;
+    if (job->options.checkpointing.scope != CHECKPOINT_OFF && !add_checkpoints_to(job, error))
+        return false;
     if (injector) {
         job->options.injection =
             (struct injection){.faults = &injector->faults, .real_card = injector->real_card};
         const enum pass_result result = rewrite(job, error);
         if (result == PASS_FAILED)
             return false;
-        rewritten->has_faults = result == PASS_CHANGED;
+        rewritten->has_faults = result == PASS_CHANGED && strstr(rewritten->text, INJECTION_SYMBOL);
+        if (result == PASS_CHANGED && !rewritten->has_faults)
+            error_set(error, "they apply to none of the module's kernels");
         if (rewritten->has_faults) {
             ledger_own_entry()->applied |= inject_faults_in(rewritten->text);
         } else {
@@ -140,9 +165,10 @@ static bool run_passes(struct job *job, const struct injector *injector, bool re
     /* Only now, because most modules stay as they are and need not be loaded twice. */
     if (!rewritten->text || driver_is_virtual() || rewrite_within_registers(job, error))
         return true;
-    const bool had_faults = rewritten->has_faults;
+    if (must_be_loaded(rewritten))
+        return false;
     loading_release(rewritten);
-    return !had_faults;
+    return true;
 }
 
 CUresult loading_begin(const void *image, const char *path, struct rewritten *rewritten)
@@ -152,10 +178,15 @@ CUresult loading_begin(const void *image, const char *path, struct rewritten *re
         injector = NULL;
     const bool remaps = remapping_is_foreseen();
     *rewritten = (struct rewritten){0};
-    if (!injector && !remaps)
+    struct job job = {.size = IMAGE_SIZE_UNKNOWN, .rewritten = rewritten};
+    const struct checkpointing *checkpointing = rollback_options();
+    if (checkpointing->scope == CHECKPOINT_AUTO)
+        rollback_is_active = true;
+    if (checkpointing->scope == CHECKPOINT_AUTO || rollback_may_be_marked(image))
+        job.options.checkpointing = *checkpointing;
+    if (!injector && !remaps && job.options.checkpointing.scope == CHECKPOINT_OFF)
         return CUDA_SUCCESS;
     struct error error;
-    struct job job = {.size = IMAGE_SIZE_UNKNOWN, .rewritten = rewritten};
     char *file = path ? file_read(path, IMAGE_FILE_LIMIT, &job.size, &error) : NULL;
     job.image = file ? file : image;
     if (!job.image)
@@ -164,7 +195,11 @@ CUresult loading_begin(const void *image, const char *path, struct rewritten *re
     const bool done = run_passes(&job, injector, remaps, &error);
     driver_restore_capture(mode);
     free(file);
-    return done ? CUDA_SUCCESS : injector_refuse(&error);
+    if (done)
+        return CUDA_SUCCESS;
+    const bool is_marked = rewritten->is_marked;
+    loading_release(rewritten);
+    return is_marked ? rollback_refuse("a module with checkpoints", &error) : injector_refuse(&error);
 }
 
 static CUresult remember(const void *handle, const struct rewritten *rewritten)
@@ -182,10 +217,13 @@ static CUresult remember(const void *handle, const struct rewritten *rewritten)
     return added ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* The driver may be too old for the PTX. Without faults to inject, the machine code will do. */
+/* The driver may be too old for the PTX. Without faults or marks, the machine code will do. */
 static CUresult give_up(CUresult result, struct rewritten *rewritten)
 {
-    const bool stands = rewritten->has_faults;
+    const bool stands = must_be_loaded(rewritten);
+    struct error error;
+    if (rewritten->is_marked && !driver_check(result, "loading its rewritten PTX", &error))
+        rollback_refuse("a module with checkpoints", &error);
     loading_release(rewritten);
     return stands ? result : CUDA_SUCCESS;
 }
@@ -195,6 +233,8 @@ CUresult loading_end_module(CUresult result, const CUmodule *module, struct rewr
     if (result != CUDA_SUCCESS)
         return give_up(result, rewritten);
     result = remember(*module, rewritten);
+    if (result == CUDA_SUCCESS && strstr(rewritten->text, NOTES_MARK))
+        result = rollback_add_code(*module, false, rewritten->text);
     return result == CUDA_SUCCESS && rewritten->has_faults ? inject_add_module(*module) : result;
 }
 
@@ -222,6 +262,8 @@ CUresult loading_end_library(CUresult result, const CUlibrary *library, struct r
     if (result != CUDA_SUCCESS)
         return give_up(result, rewritten);
     result = remember(*library, rewritten);
+    if (result == CUDA_SUCCESS && strstr(rewritten->text, NOTES_MARK))
+        result = rollback_add_code(*library, true, rewritten->text);
     return result == CUDA_SUCCESS && rewritten->has_faults ? inject_add_library(*library) : result;
 }
 
@@ -232,6 +274,7 @@ struct rewritten loading_detach(const void *module_or_library)
     pthread_mutex_unlock(&loaded_lock);
     const struct rewritten rewritten = kept ? *kept : (struct rewritten){0};
     free(kept);
+    rollback_forget(module_or_library);
     if (rewritten.has_faults)
         inject_forget(module_or_library);
     return rewritten;

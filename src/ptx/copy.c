@@ -26,8 +26,7 @@ static const char *renamed(struct ptx_module *module, const char *declaration,
                     at + strlen(name));
 }
 
-/* Moves to module level the variables that a copy must share but would declare again. */
-static void hoist_variables(struct ptx_module *module, struct ptx_function *function,
+void ptx_hoist_variables(struct ptx_module *module, struct ptx_function *function,
                             bool from_outermost_scope)
 {
     struct ptx_cursor cursor = ptx_before(module, function->definition);
@@ -74,7 +73,7 @@ static void pair_up(const struct ptx_module *module, const struct ptx_statement 
 struct ptx_statement *ptx_copy_body(struct ptx_module *module, struct ptx_function *function,
                                     const char *label, struct ptx_statement **copies)
 {
-    hoist_variables(module, function, false);
+    ptx_hoist_variables(module, function, false);
     const char *body = body_text(module, function, false);
     struct ptx_cursor end = ptx_at_end(module, function);
     struct ptx_statement *start = ptx_emit(&end, "ret; %s:", label);
@@ -106,7 +105,7 @@ struct ptx_function *ptx_declare_twin(struct ptx_module *module, const struct pt
 void ptx_define_twin(struct ptx_module *module, struct ptx_function *twin,
                      struct ptx_function *model, struct ptx_statement **copies)
 {
-    hoist_variables(module, model, true);
+    ptx_hoist_variables(module, model, true);
     struct ptx_cursor cursor = ptx_after(module, model->definition);
     ptx_emit(&cursor, "%s {\n%s}", header_text(module, twin, twin->name, ""),
              body_text(module, model, true));
@@ -116,7 +115,7 @@ void ptx_define_twin(struct ptx_module *module, struct ptx_function *twin,
 struct ptx_function *ptx_copy_kernel(struct ptx_module *module, struct ptx_function *model,
                                      const char *name, const char *extra)
 {
-    hoist_variables(module, model, true);
+    ptx_hoist_variables(module, model, true);
     struct ptx_cursor cursor = ptx_after(module, model->definition);
     const struct ptx_statement *definition = ptx_emit(
         &cursor, "%s {\n%s}", header_text(module, model, name, extra), body_text(module, model, true));

@@ -22,3 +22,7 @@ void ptx_define_twin(struct ptx_module *module, struct ptx_function *twin,
 /* Defines a kernel like `model`, with `extra` as its last parameter. Returns NULL after an error. */
 struct ptx_function *ptx_copy_kernel(struct ptx_module *module, struct ptx_function *model,
                                      const char *name, const char *extra);
+
+/* Moves to module level the variables that a copy must share but would declare again. */
+void ptx_hoist_variables(struct ptx_module *module, struct ptx_function *function,
+                         bool from_outermost_scope);

@@ -108,6 +108,14 @@ struct ptx_statement *ptx_emit(struct ptx_cursor *cursor, const char *format, ..
     return statement_before(cursor);
 }
 
+void ptx_add_comment(struct ptx_module *module, const char *line)
+{
+    struct ptx_cursor end = ptx_after(module, module->statements.last);
+    struct ptx_statement *placeholder = ptx_emit(&end, ".pragma \"nounroll\";");
+    if (placeholder)
+        placeholder->text = line;
+}
+
 bool ptx_edits_succeeded(const struct ptx_module *module, struct error *error)
 {
     if (module->store->failed)

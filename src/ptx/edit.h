@@ -29,6 +29,9 @@ struct ptx_cursor ptx_at_top(struct ptx_module *module);
 struct ptx_statement *ptx_emit(struct ptx_cursor *cursor, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Ends the module with a line that is printed as it is, and may be a comment. */
+void ptx_add_comment(struct ptx_module *module, const char *line);
+
 /* False, with the first error, once an edit has failed. */
 bool ptx_edits_succeeded(const struct ptx_module *module, struct error *error);
 
@@ -47,6 +50,7 @@ const char *ptx_text(struct ptx_module *module, const char *format, ...)
 
 /* An operand as it would be printed, for use in ptx_emit. It lives as long as the module. */
 const char *ptx_operand_text(struct ptx_module *module, const struct ptx_operand *operand);
+const char *ptx_instruction_text(struct ptx_module *module, const struct ptx_statement *instruction);
 
 /* Brings the statements' `index` and the function's `statement_count` up to date. */
 void ptx_renumber(struct ptx_function *function);

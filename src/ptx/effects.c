@@ -1,6 +1,13 @@
 /* The registers and memory that one instruction touches. */
 #include "ptx/effects.h"
 
+const struct ptx_variable *ptx_variable_in(const struct ptx_operand *operand, enum ptx_space space)
+{
+    operand = operand->kind == PTX_OPERAND_ADDRESS ? operand->elements : operand;
+    const bool names_one = operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == space;
+    return names_one ? operand->variable : NULL;
+}
+
 struct ptx_operand *ptx_destination(const struct ptx_statement *instruction)
 {
     const struct ptx_form *form = instruction->form;

@@ -3,6 +3,9 @@
 
 #include "ptx/ir.h"
 
+/* The variable of that space which an operand names, bare or in brackets, or NULL. */
+const struct ptx_variable *ptx_variable_in(const struct ptx_operand *operand, enum ptx_space space);
+
 enum ptx_use {
     PTX_USE_READ = 1 << 0,
     PTX_USE_WRITE = 1 << 1,

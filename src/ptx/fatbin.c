@@ -181,6 +181,15 @@ static bool starts_with(const void *image, size_t size, const void *magic)
     return size >= sizeof(uint32_t) && strncmp(image, magic, sizeof(uint32_t)) == 0;
 }
 
+enum image_wrapping image_wrapping(const void *image)
+{
+    struct wrapper wrapper;
+    if (!starts_with(image, IMAGE_SIZE_UNKNOWN, &wrapper_magic))
+        return IMAGE_BARE;
+    memcpy(&wrapper, image, sizeof wrapper);
+    return wrapper.version == WRAPPER_OF_DEVICE_LINK ? IMAGE_WRAPPED_BY_LINKER : IMAGE_WRAPPED;
+}
+
 /* After blanks, PTX opens with a comment, .version or a byte order mark. */
 static bool looks_like_text(const char *image, size_t size)
 {

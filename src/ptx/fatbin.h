@@ -16,6 +16,15 @@ enum image_status {
     IMAGE_INVALID, /* damaged, too large, or not an image */
 };
 
+enum image_wrapping {
+    IMAGE_BARE,
+    IMAGE_WRAPPED, /* by nvcc, for the runtime to register */
+    IMAGE_WRAPPED_BY_LINKER,
+};
+
+/* For an image whose size is unknown. It reads no further than the wrapper. */
+enum image_wrapping image_wrapping(const void *image);
+
 struct image_ptx {
     char *text; /* malloc'ed, with a NUL after it */
     size_t size;

@@ -283,3 +283,11 @@ const char *ptx_operand_text(struct ptx_module *module, const struct ptx_operand
         put_operand(printout.stream, operand);
     return printout_keep(&printout, module);
 }
+
+const char *ptx_instruction_text(struct ptx_module *module, const struct ptx_statement *instruction)
+{
+    struct printout printout;
+    if (printout_open(&printout))
+        put_instruction(printout.stream, instruction);
+    return printout_keep(&printout, module);
+}

@@ -10,6 +10,7 @@
 #include "driver/gpu.h"
 #include "passes/injection_state.h"
 #include "report/ledger_gemm.h"
+#include "report/ledger_rollback.h"
 
 enum {
     LEDGER_REFUSALS_KEPT = 8,
@@ -61,6 +62,7 @@ struct ledger_entry {
     } mirrors[LEDGER_MIRRORS];
 
     struct ledger_gemm gemm;
+    struct ledger_rollback rollback;
 };
 
 /* In the program: this process's entry, added at first use and again after a fork. It is never

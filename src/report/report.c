@@ -9,6 +9,7 @@
 #include "base/user_text.h"
 #include "report/gemm_report.h"
 #include "report/ledger_file.h"
+#include "report/rollback_report.h"
 
 enum {
     REPORT_VERSION = 1,
@@ -25,6 +26,7 @@ struct summary {
     uint64_t injected;
     struct gemm_summary gemm;
     json_object *refusals;
+    json_object *checkpoint;
     UT_hash_handle hh;
 };
 
@@ -73,6 +75,7 @@ static void add_entry(struct summary *summary, const struct ledger_entry *entry)
         add_gpu(summary, &entry->gpus[i]);
     gemm_summary_add(&summary->gemm, &entry->gemm);
     summary->refused += entry->refused;
+    rollback_report_add(&summary->checkpoint, &entry->rollback);
     summary->injected += entry->injected_earlier;
     for (int i = 0; i < LEDGER_MIRRORS; i++)
         summary->injected += injection_count(&entry->mirrors[i].counts);
@@ -148,6 +151,7 @@ static json_object *describe(const struct summary *summary, const struct run_fac
     json_object_object_add(report, "gpus", describe_gpus(summary));
     json_object_object_add(report, "gemm",
                            gemm_summary_json(&summary->gemm, verify_mode_name(facts->verify.mode)));
+    json_object_object_add(report, "checkpoint", json_object_get(summary->checkpoint));
     put_number(report, "injected", summary->injected);
     put_number(report, "refused", summary->refused);
     json_object_object_add(report, "refusals", json_object_get(summary->refusals));
@@ -179,6 +183,7 @@ static struct summary *summary_for(struct summaries *all, pid_t pid, int rank, s
         return NULL;
     }
     summary->refusals = json_object_new_array();
+    rollback_report_add(&summary->checkpoint, NULL);
     summary->gpu_count = all->facts->gpus.count;
     for (unsigned i = 0; i < summary->gpu_count; i++) {
         summary->gpus[i].gpu = all->facts->gpus.gpus[i];
@@ -214,6 +219,7 @@ bool report_write(const struct output *output, const struct run_facts *facts,
         written &= output_write(output, summary->name, report, error);
         json_object_put(report);
         json_object_put(summary->refusals);
+        json_object_put(summary->checkpoint);
         free(summary->name);
         free(summary);
     }

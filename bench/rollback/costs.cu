@@ -1,0 +1,136 @@
+/* Times each example beside the same source without its marks, in turns, under `cushion run`.
+ *
+ *   rollback_costs [--sizes N] [--model] */
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <cushion/checkpoint.h>
+#include <vector>
+
+#include "checkpoint/support.cuh"
+
+constexpr int LONG_PARTS = 16;
+constexpr unsigned long long LEAST_RETRY_NS = 200000;
+
+static __device__ unsigned long long now()
+{
+    unsigned long long time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time)::"memory");
+    return time;
+}
+
+/* One wave of long blocks. With `fails`, one block's assertion fails the first time that it runs the
+ * last part: that run starts right after the clock was saved, and the next one much later. */
+__global__ void long_kernel(float *out, int steps, bool fails)
+{
+    float x = threadIdx.x;
+    for (int part = 0; part < LONG_PARTS; part++) {
+        const unsigned long long saved = now();
+        cushion_checkpoint();
+        cushion_assert(!fails || blockIdx.x > 0 || part < LONG_PARTS - 1 || now() - saved > LEAST_RETRY_NS);
+        for (int i = 0; i < steps; i++)
+            x = fmaf(x, 0.999f, 1.0f);
+    }
+    out[blockIdx.x * blockDim.x + threadIdx.x] = x;
+}
+
+namespace marked {
+#include "checkpoint/workloads.cuh"
+}
+#undef cushion_checkpoint
+#define cushion_checkpoint() asm volatile("" ::: "memory")
+namespace plain {
+#include "checkpoint/workloads.cuh"
+}
+
+template <typename action> static double milliseconds(action launch)
+{
+    static cudaEvent_t start, end;
+    static float *sink;
+    if (!start) {
+        check(cudaMalloc(&sink, sizeof(float) << 16));
+        check(cudaEventCreate(&start));
+        check(cudaEventCreate(&end));
+    }
+    fill<<<1, 32>>>(sink, 1 << 16, 0); /* keeps the GPU busy while the rest is queued */
+    check(cudaEventRecord(start));
+    launch();
+    check(cudaGetLastError());
+    check(cudaEventRecord(end));
+    check(cudaEventSynchronize(end));
+    float time;
+    check(cudaEventElapsedTime(&time, start, end));
+    return time;
+}
+
+static double median(std::vector<double> values)
+{
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
+}
+
+struct timing {
+    double plain, marked;
+};
+
+template <typename first, typename second> static timing in_turns(first one, second other)
+{
+    milliseconds(other);
+    const int turns = std::clamp((int)(60 / milliseconds(one)), 1, 15);
+    std::vector<double> plain, marked;
+    for (int i = 0; i < turns; i++) {
+        plain.push_back(milliseconds(one));
+        marked.push_back(milliseconds(other));
+    }
+    return {median(plain), median(marked)};
+}
+
+template <typename with, typename without> static void compare(const char *name, int size, std::vector<int> counts)
+{
+    with marked(size);
+    without plain(size);
+    for (const int count : counts) {
+        const timing time = in_turns([&] { plain.launch(count + 1); }, [&] { marked.launch(count + 1); });
+        printf("%-8s size %d %5d checkpoints %9.3f ms plain %9.3f ms %6.3f x %s\n", name, size, count, time.plain,
+               time.marked, time.marked / time.plain,
+               marked.result.digest() == plain.result.digest() ? "same" : "DIFFERENT");
+        fflush(stdout);
+    }
+}
+
+#define COMPARE(name, size, ...) compare<marked::name##_workload, plain::name##_workload>(#name, size, {__VA_ARGS__})
+
+static void time_recovery()
+{
+    int sm_count;
+    check(cudaDeviceGetAttribute(&sm_count, cudaDevAttrMultiProcessorCount, 0));
+    array<float> out(sm_count * 256, 0);
+    const timing time = in_turns([&] { long_kernel<<<sm_count, 256>>>(out.values, 1 << 19, false); },
+                                 [&] { long_kernel<<<sm_count, 256>>>(out.values, 1 << 19, true); });
+    printf("recovery %.3f ms more than a clean run; launching again takes %.3f ms\n", time.marked - time.plain, time.plain);
+}
+
+int main(int argc, char **argv)
+{
+    int sizes = 3;
+    bool models = false;
+    for (int i = 1; i < argc; i++) {
+        models |= strcmp(argv[i], "--model") == 0;
+        if (strcmp(argv[i], "--sizes") == 0 && i + 1 < argc)
+            sizes = std::clamp(atoi(argv[++i]), 0, 3);
+    }
+    for (int size = 1; size <= sizes; size++) {
+        COMPARE(sgemm, size, 2);
+        COMPARE(stencil, size, 2);
+        COMPARE(kmeans, size, 2);
+        COMPARE(smooth, size, 2);
+    }
+    if (models) { /* the last count is a checkpoint in every turn of the loop */
+        COMPARE(sgemm, 1, 0, 32, 1023);
+        COMPARE(stencil, 3, 0, 32, 397);
+        COMPARE(kmeans, 2, 0, 32, 399);
+        COMPARE(smooth, 3, 5, 11, 47);
+        time_recovery();
+    }
+    return 0;
+}

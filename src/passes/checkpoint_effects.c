@@ -1,0 +1,326 @@
+/* Decides, for each write to global memory, how a region that made it can run again: as it is, after
+ * undoing it, or by holding it back until the commit. A kernel with any other effect is refused. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "passes/checkpoint_plan.h"
+#include "passes/plan.h"
+#include "ptx/effects.h"
+
+enum {
+    PARAMETER_ROOTS = 48, /* the other bits of a set are for the module's variables */
+    ROOT_LIMIT = 64,
+    WIDEST_STORE = 16,
+};
+
+static const uint64_t any_root = UINT64_MAX;
+static const uint64_t parameter_roots = (1ULL << PARAMETER_ROOTS) - 1;
+
+struct search {
+    struct checkpoint_plan *plan;
+    struct ptx_origin *origins;
+    bool *is_read; /* by register */
+    const struct ptx_variable *variables[ROOT_LIMIT - PARAMETER_ROOTS];
+    bool *reached;
+    unsigned *region; /* its blocks */
+    unsigned region_size;
+    struct error *error;
+};
+
+static bool refuse(struct search *search, const struct ptx_statement *at, const char *reason)
+{
+    search->plan->obstacle = at;
+    return error_set(search->error, "%s", reason);
+}
+
+static enum ptx_space space_of(const struct search *search, const struct ptx_access *access)
+{
+    if (access->space != PTX_SPACE_GENERIC || !access->address)
+        return access->space;
+    const struct ptx_origin origin = ptx_origin_of(search->origins, access->address);
+    return origin.kind == PTX_ORIGIN_VARIABLE ? origin.variable->space : PTX_SPACE_GENERIC;
+}
+
+static bool may_be_global(const struct search *search, const struct ptx_access *access)
+{
+    const enum ptx_space space = space_of(search, access);
+    return space == PTX_SPACE_GLOBAL || space == PTX_SPACE_GENERIC;
+}
+
+/* The pointer argument or the variable that an access goes through, as a set. */
+static uint64_t root_of(struct search *search, const struct ptx_access *access)
+{
+    const struct ptx_origin origin =
+        access->address ? ptx_origin_of(search->origins, access->address) : (struct ptx_origin){0};
+    unsigned number = 0;
+    if (origin.kind == PTX_ORIGIN_ARGUMENT && origin.variable->size == sizeof(uint64_t)) {
+        for (const struct ptx_variable *each = search->plan->kernel->parameters;
+             each != origin.variable; each = each->next)
+            number++;
+        return number < PARAMETER_ROOTS ? 1ULL << number : any_root;
+    }
+    for (; origin.kind == PTX_ORIGIN_VARIABLE && number < ROOT_LIMIT - PARAMETER_ROOTS; number++) {
+        if (!search->variables[number])
+            search->variables[number] = origin.variable;
+        if (search->variables[number] == origin.variable)
+            return 1ULL << (PARAMETER_ROOTS + number);
+    }
+    return any_root;
+}
+
+static bool is_for_other_blocks(const struct ptx_form *form)
+{
+    return !ptx_has(form, PTX_MOD_CTA) &&
+           (ptx_has(form, PTX_MOD_VOLATILE) || ptx_has(form, PTX_MOD_RELAXED) ||
+            ptx_has(form, PTX_MOD_ACQUIRE) || ptx_has(form, PTX_MOD_RELEASE));
+}
+
+static bool uses_result(const struct search *search, const struct ptx_statement *instruction)
+{
+    const struct ptx_operand *result = ptx_destination(instruction);
+    return result && result->kind != PTX_OPERAND_SINK &&
+           (result->kind != PTX_OPERAND_REGISTER || search->is_read[result->reg->index]);
+}
+
+const char *deferred_form(struct ptx_module *module, const struct ptx_statement *instruction)
+{
+    static const struct {
+        enum ptx_modifier modifier;
+        const char *name;
+    } operations[] = {{PTX_MOD_ADD, "add"}, {PTX_MOD_MIN, "min"}, {PTX_MOD_MAX, "max"},
+                      {PTX_MOD_AND, "and"}, {PTX_MOD_OR, "or"},   {PTX_MOD_XOR, "xor"},
+                      {PTX_MOD_INC, "inc"}, {PTX_MOD_DEC, "dec"}};
+    const struct ptx_form *form = instruction->form;
+    const struct ptx_type_info *type = &ptx_types[form->types[0]];
+    if (form->vector != 1 || type->bits > 64 || ptx_has(form, PTX_MOD_CAS))
+        return NULL;
+    for (size_t i = 0; i < sizeof operations / sizeof *operations; i++)
+        if (ptx_has(form, operations[i].modifier))
+            return ptx_text(module, "red%s.global.%s%s.%s", ptx_has(form, PTX_MOD_SYS) ? ".sys" : "",
+                            operations[i].name, ptx_has(form, PTX_MOD_NOFTZ) ? ".noftz" : "",
+                            type->name);
+    return ptx_text(module, "st.volatile.global.b%u", type->bits);
+}
+
+static bool defer(struct search *search, const struct ptx_statement *at)
+{
+    struct checkpoint_plan *plan = search->plan;
+    const char *form = deferred_form(plan->module, at);
+    if (uses_result(search, at))
+        return refuse(search, at, "it uses the result of an atomic on global memory, which can "
+                                  "neither be undone nor wait for the commit");
+    unsigned kind = 0;
+    while (form && kind < plan->deferred_form_count && strcmp(plan->deferred_forms[kind], form) != 0)
+        kind++;
+    if (!form || kind == KIND_LIMIT - FIRST_DEFERRED_KIND)
+        return refuse(search, at, "other blocks can see this write, and it cannot be deferred");
+    plan->deferred_forms[kind] = form;
+    plan->deferred_form_count += kind == plan->deferred_form_count;
+    /* Additions commute with each other, and so do the uses of any one reduction. */
+    plan->keeps_order |= form[0] == 's' || ptx_has(at->form, PTX_MOD_RELEASE) ||
+                         ptx_has(at->form, PTX_MOD_ACQ_REL) ||
+                         (kind > 0 && !(strstr(form, ".add.") && strstr(plan->deferred_forms[0], ".add.")));
+    plan->effects[at->index] = EFFECT_DEFERRED;
+    return true;
+}
+
+static bool examine_access(struct search *search, const struct ptx_statement *at,
+                           const struct ptx_access *access)
+{
+    const struct ptx_form *form = at->form;
+    const bool is_atomic = form->opcode == PTX_OP_ATOM || form->opcode == PTX_OP_RED;
+    const bool is_global = may_be_global(search, access);
+    if (is_atomic && space_of(search, access) != PTX_SPACE_GLOBAL &&
+        search->plan->detector == DETECT_DUPLICATE &&
+        (uses_result(search, at) || ptx_has(form, PTX_MOD_EXCH) ||
+         (!is_global && ptx_types[form->types[0]].kind == PTX_KIND_FLOAT)))
+        return refuse(search, at, "the outcome of this atomic depends on the order of threads, so "
+                                  "two runs cannot be compared; use another --detect");
+    if (!is_global)
+        return true;
+    if (!access->writes)
+        return !is_for_other_blocks(form) ||
+               refuse(search, at, "it reads what other blocks or the host write while it runs");
+    if (is_atomic || (form->opcode == PTX_OP_ST && is_for_other_blocks(form)))
+        return defer(search, at);
+    const unsigned bits = ptx_types[form->types[0]].bits;
+    if (form->opcode != PTX_OP_ST || bits > 64 || form->vector * bits > 8 * WIDEST_STORE)
+        return refuse(search, at, "this kind of write to global memory cannot be undone");
+    search->plan->effects[at->index] = EFFECT_REPEATABLE;
+    return true;
+}
+
+static bool reads_clock(const struct ptx_statement *instruction)
+{
+    const struct ptx_operand *source = &instruction->operands[1];
+    return instruction->operand_count > 1 && source->kind == PTX_OPERAND_SPECIAL &&
+           source->special >= PTX_SR_CLOCK && source->special <= PTX_SR_GLOBALTIMER_HI;
+}
+
+/* Such instructions keep state outside the registers and memory, or reach into other blocks. */
+static bool is_beyond_reach(const struct ptx_form *form)
+{
+    const enum ptx_opcode opcode = form->opcode;
+    return ptx_is(form, PTX_OPAQUE) || opcode == PTX_OP_UNKNOWN || opcode == PTX_OP_MBARRIER ||
+           opcode == PTX_OP_ALLOCA || opcode == PTX_OP_SETMAXNREG || opcode == PTX_OP_MAPA ||
+           opcode == PTX_OP_GRIDDEPCONTROL || opcode == PTX_OP_WGMMA_MMA ||
+           opcode == PTX_OP_MULTIMEM || form->space == PTX_SPACE_SHARED_CLUSTER ||
+           ptx_has(form, PTX_MOD_CLUSTER) || ptx_has(form, PTX_MOD_BULK) ||
+           (opcode != PTX_OP_CP && ptx_has(form, PTX_MOD_ASYNC));
+}
+
+static bool is_plain_barrier(const struct ptx_statement *barrier)
+{
+    const bool reduces = ptx_has(barrier->form, PTX_MOD_RED);
+    const struct ptx_operand *number = &barrier->operands[reduces];
+    return barrier->operand_count == (reduces ? 3 : 1) && number->kind == PTX_OPERAND_INTEGER &&
+           number->value == 0;
+}
+
+static bool examine(struct search *search, const struct ptx_statement *at)
+{
+    const struct ptx_form *form = at->form;
+    struct ptx_module *module = search->plan->module;
+    if (is_beyond_reach(form))
+        return refuse(search, at, ptx_text(module, "%.60s cannot be rolled back", form->text));
+    if (is_block_barrier(at) && !is_plain_barrier(at))
+        return refuse(search, at, "only part of the block meets at this barrier");
+    if (form->opcode == PTX_OP_CALL && strcmp(callee_of(at)->name, "__assertfail") != 0)
+        return refuse(search, at,
+                      ptx_text(module, "a call of %.100s cannot be undone",
+                               strcmp(callee_of(at)->name, "vprintf") ? callee_of(at)->name : "printf"));
+    if (search->plan->detector == DETECT_DUPLICATE && reads_clock(at))
+        return refuse(search, at, "it reads a clock, so two runs cannot be compared; use another "
+                                  "--detect");
+    if (form->opcode == PTX_OP_MEMBAR || form->opcode == PTX_OP_FENCE)
+        search->plan->keeps_order |= !ptx_has(form, PTX_MOD_CTA);
+    struct ptx_access accesses[PTX_MAX_ACCESSES];
+    for (unsigned i = ptx_accesses(at, accesses); i-- > 0;)
+        if (!examine_access(search, at, &accesses[i]))
+            return false;
+    return true;
+}
+
+static void find_region(struct search *search, unsigned start)
+{
+    const struct checkpoint_plan *plan = search->plan;
+    memset(search->reached, 0, plan->flow.block_count);
+    search->region[0] = start;
+    search->region_size = 1;
+    for (unsigned done = 0; done < search->region_size; done++) {
+        const struct ptx_block *block = &plan->flow.blocks[search->region[done]];
+        for (const struct ptx_edge *edge = block->out; edge; edge = edge->next_out) {
+            const unsigned to = edge->to->index;
+            if (!search->reached[to] && to != start && !plan->blocks[to].is_checkpoint)
+                search->region[search->region_size++] = to;
+            search->reached[to] = true;
+        }
+    }
+}
+
+struct roots {
+    uint64_t read, written;
+};
+
+/* A load that is declared read-only is taken at its word, unless the launch can be checked. */
+static void note_roots(struct search *search, const struct ptx_statement *at, struct roots *roots)
+{
+    struct ptx_access accesses[PTX_MAX_ACCESSES];
+    for (unsigned i = ptx_accesses(at, accesses); i-- > 0;) {
+        if (!may_be_global(search, &accesses[i]) || search->plan->effects[at->index] == EFFECT_DEFERRED)
+            continue;
+        const uint64_t root = root_of(search, &accesses[i]);
+        const bool is_read_only = ptx_has(at->form, PTX_MOD_NC) || !accesses[i].address;
+        if (accesses[i].writes)
+            roots->written |= root;
+        else if (!is_read_only || !(root & ~parameter_roots))
+            roots->read |= root;
+    }
+}
+
+static bool classify(struct search *search, const struct ptx_statement *at, struct roots region)
+{
+    struct checkpoint_plan *plan = search->plan;
+    enum effect *effect = &plan->effects[at->index];
+    struct ptx_access accesses[PTX_MAX_ACCESSES];
+    ptx_accesses(at, accesses);
+    const uint64_t root = root_of(search, accesses);
+    if (*effect == EFFECT_DEFERRED) {
+        plan->deferred |= root & parameter_roots;
+        plan->read |= region.read & parameter_roots;
+        plan->written |= region.written & parameter_roots;
+        return !(root & (region.read | region.written)) ||
+               refuse(search, at, "other blocks can see this write, and it cannot wait for the "
+                                  "commit, because the same region may read or write that memory");
+    }
+    /* An argument could point into a variable, which no launch is checked for. */
+    const bool mixes = ((root & parameter_roots) && (region.read & ~parameter_roots)) ||
+                       ((root & ~parameter_roots) && (region.read & parameter_roots));
+    if ((root & region.read) || mixes || plan->watches_damage) {
+        *effect = EFFECT_UNDONE;
+    } else if (region.read & parameter_roots) {
+        *effect = *effect == EFFECT_UNDONE ? EFFECT_UNDONE : EFFECT_UNDONE_IF_ALIASED;
+        plan->written |= root;
+        plan->read |= region.read;
+    }
+    return true;
+}
+
+static bool examine_region(struct search *search, unsigned start)
+{
+    const struct checkpoint_plan *plan = search->plan;
+    struct roots roots = {0};
+    find_region(search, start);
+    for (int sweep = 0; sweep < 2; sweep++) {
+        for (unsigned i = 0; i < search->region_size; i++) {
+            const struct ptx_block *block = &plan->flow.blocks[search->region[i]];
+            for (const struct ptx_statement *at = block->first; at != block->last->next; at = at->next) {
+                if (sweep == 0 && at->kind == PTX_INSTRUCTION)
+                    note_roots(search, at, &roots);
+                if (sweep == 1 && plan->effects[at->index] && !classify(search, at, roots))
+                    return false;
+            }
+        }
+    }
+    return true;
+}
+
+static void note_read(void *is_read, struct ptx_register *reg, unsigned use)
+{
+    ((bool *)is_read)[reg->index] |= use != PTX_USE_WRITE;
+}
+
+static bool examine_kernel(struct search *search)
+{
+    struct checkpoint_plan *plan = search->plan;
+    for (const struct ptx_statement *at = plan->kernel->body.first; at; at = at->next)
+        ptx_visit_registers(at, note_read, search->is_read);
+    for (const struct ptx_statement *at = plan->kernel->body.first; at; at = at->next)
+        if (at->kind == PTX_INSTRUCTION && !examine(search, at))
+            return false;
+    for (unsigned i = 0; i < plan->flow.block_count; i++)
+        if ((i == 0 || plan->blocks[i].is_checkpoint) && !examine_region(search, i))
+            return false;
+    for (unsigned i = 0; i < plan->kernel->statement_count; i++)
+        plan->has_effect[plan->effects[i]] = true;
+    return true;
+}
+
+bool find_effects(struct checkpoint_plan *plan, struct error *error)
+{
+    struct search search = {.plan = plan,
+                            .origins = ptx_find_origins(plan->kernel),
+                            .is_read = calloc(plan->kernel->register_count + 1, sizeof(bool)),
+                            .reached = calloc(plan->flow.block_count, sizeof(bool)),
+                            .region = calloc(plan->flow.block_count, sizeof(unsigned)),
+                            .error = error};
+    plan->effects = calloc(plan->kernel->statement_count, sizeof *plan->effects);
+    const bool found = search.origins && search.is_read && search.reached && search.region && plan->effects
+                           ? examine_kernel(&search)
+                           : error_set(error, "out of memory for the PTX");
+    free(search.origins);
+    free(search.is_read);
+    free(search.reached);
+    free(search.region);
+    return found;
+}

@@ -1,0 +1,130 @@
+#include "report/rollback_report.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/user_text.h"
+
+/* The program could have written anything to the ledger. */
+#define TEXT_OF(array) ({ static char copy_[sizeof(array)]; memcpy(copy_, array, sizeof(array) - 1); copy_; })
+
+static const char *const failure_texts[FAILURE_COUNT] = {
+    [FAILURE_KEEPS_FAILING] = "a block failed the same region 8 times",
+    [FAILURE_STRAY_STORE] = "a faulty run stored to other addresses than the next one did",
+    [FAILURE_LOST_STORE] = "a store did not arrive as it was sent, and may have landed elsewhere",
+    [FAILURE_DAMAGED_BACKUP] = "a block's backup is damaged",
+    [FAILURE_DAMAGED_LOG] = "a block's undo log is damaged",
+    [FAILURE_FULL_LOG] = "a block's log is full; add a checkpoint, or raise --log-spill",
+    [FAILURE_DAMAGED_INPUT] = "memory was damaged that no backup holds",
+    [FAILURE_NO_ROOM] = "a block has more local memory than its SM's backups can hold",
+    [FAILURE_HANG] = "no block reached a checkpoint within --hold-limit",
+    [FAILURE_DIED] = "a kernel with checkpoints crashed or deadlocked",
+};
+_Static_assert(ATTEMPT_LIMIT == 8, "the first text");
+
+static void add_count(json_object *object, const char *key, uint64_t count)
+{
+    const uint64_t before = json_object_get_uint64(json_object_object_get(object, key));
+    json_object_object_add(object, key, json_object_new_uint64(before + count));
+}
+
+static json_object *list_in(json_object *object, const char *key)
+{
+    if (!json_object_object_get(object, key))
+        json_object_object_add(object, key, json_object_new_array());
+    return json_object_object_get(object, key);
+}
+
+static json_object *record_of(json_object *list, const struct ledger_kernel *kernel)
+{
+    json_object *name = user_text_json(TEXT_OF(kernel->name));
+    for (size_t i = 0; i < json_object_array_length(list); i++) {
+        json_object *record = json_object_array_get_idx(list, i);
+        if (json_object_equal(json_object_object_get(record, "kernel"), name)) {
+            json_object_put(name);
+            return record;
+        }
+    }
+    json_object *record = json_object_new_object();
+    json_object_object_add(record, "kernel", name);
+    json_object_array_add(list, record);
+    return record;
+}
+
+static void add_kernel(json_object *report, const struct ledger_kernel *kernel)
+{
+    const bool is_protected = kernel->detector[0];
+    json_object *record = record_of(list_in(report, is_protected ? "protected" : "unprotected"), kernel);
+    add_count(record, "launches", kernel->launches);
+    if (is_protected) {
+        add_count(record, "logged_launches", kernel->logged_launches);
+        json_object_object_add(record, "detector", user_text_json(TEXT_OF(kernel->detector)));
+        json_object_object_add(record, "checkpoints", json_object_new_uint64(kernel->checkpoints));
+    }
+    if (kernel->remark[0])
+        json_object_object_add(record, is_protected ? "remark" : "reason", user_text_json(TEXT_OF(kernel->remark)));
+}
+
+static enum rollback_failure failure_of(const struct rollback_mirror *mirror)
+{
+    if (mirror->failure)
+        return mirror->failure < FAILURE_COUNT ? (enum rollback_failure)mirror->failure : FAILURE_DIED;
+    return mirror->unrepaired ? FAILURE_DAMAGED_INPUT : FAILURE_NONE;
+}
+
+static struct error describe_failure(const struct rollback_mirror *mirror)
+{
+    struct error text;
+    error_set(&text, "%s", failure_texts[failure_of(mirror)]);
+    if (mirror->line && mirror->failure == FAILURE_KEEPS_FAILING)
+        error_wrap(&text, "assertion at line %u", mirror->line);
+    if (mirror->kernel[0])
+        error_wrap(&text, "kernel %s on SM %u", TEXT_OF(mirror->kernel), mirror->sm);
+    return text;
+}
+
+void rollback_report_add(json_object **report, const struct ledger_rollback *part)
+{
+    static const struct ledger_rollback nothing;
+    part = part ? part : &nothing;
+    *report = *report ? *report : json_object_new_object();
+    add_count(*report, "saves", part->earlier_saves);
+    add_count(*report, "rollbacks", part->earlier_rollbacks);
+    add_count(*report, "backup_bytes", part->backup_bytes);
+    add_count(*report, "spill_bytes", part->spill_bytes);
+    list_in(*report, "protected");
+    list_in(*report, "unprotected");
+    json_object *failures = list_in(*report, "failures");
+    for (unsigned i = 0; i < part->kernel_count && i < LEDGER_KERNELS_KEPT; i++)
+        add_kernel(*report, &part->kernels[i]);
+    add_count(*report, "unlisted", part->kernel_count > LEDGER_KERNELS_KEPT ? part->kernel_count - LEDGER_KERNELS_KEPT : 0);
+    for (unsigned i = 0; i < ROLLBACK_CONTEXT_LIMIT; i++) {
+        const struct rollback_mirror *mirror = &part->contexts[i].mirror;
+        add_count(*report, "saves", mirror_saves(mirror));
+        add_count(*report, "rollbacks", mirror->rollbacks);
+        if (failure_of(mirror))
+            json_object_array_add(failures, user_text_json(describe_failure(mirror).message));
+    }
+}
+
+bool rollback_spoiled_run(const struct ledger *ledger, struct accusation *accusation)
+{
+    bool is_spoiled = false;
+    struct ledger_entry entry;
+    *accusation = (struct accusation){0};
+    for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &entry);) {
+        for (unsigned i = 0; i < ROLLBACK_CONTEXT_LIMIT; i++) {
+            const struct ledger_context *context = &entry.rollback.contexts[i];
+            if (!failure_of(&context->mirror))
+                continue;
+            is_spoiled = true;
+            log_message("cannot roll back: %s", describe_failure(&context->mirror).message);
+            if (context->mirror.failure == FAILURE_KEEPS_FAILING) {
+                memcpy(accusation->uuid, context->uuid, sizeof accusation->uuid - 1);
+                accusation->sm = context->mirror.sm;
+            }
+        }
+    }
+    return is_spoiled;
+}
