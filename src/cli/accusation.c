@@ -27,12 +27,12 @@ void accusation_try(const struct accusation *accusation)
 {
     struct node_report report = {.plan = {.rounds = ROUNDS, .timeout = TIMEOUT_SECONDS}};
     log_message("%s: testing SM %u, which that block accuses", accusation->uuid, accusation->sm);
-    if (option_set(OPTION_GPU, accusation->uuid, &report.gap))
+    if (option_set(OPTION_GPU, accusation->uuid, &report.gap) && option_set(OPTION_CHECKPOINT, "off", &report.gap))
         node_check(&report);
     if (is_in_map(accusation))
         log_message("SM %u is faulty, and is in the fault map; run the job again", accusation->sm);
     else if (node_verdict(&report, false) == VERDICT_INCOMPLETE)
-        log_message("the test could not be completed; run `cushion check`");
+        log_message("the test is incomplete, so run `cushion check`: %s", (report.count ? &report.findings->gap : &report.gap)->message);
     else
         log_message("SM %u passed, and is not fenced; suspect the kernel's assertion, or a race in it", accusation->sm);
     node_report_free(&report);

@@ -180,6 +180,7 @@ static void emit_save(const struct gates *gates, struct ptx_cursor *cursor, cons
     if (gates->plan->is_dry_at_first)
         ptx_emit(cursor, "mov.u32 %%ck_is_storing, 0;");
     ptx_emit(cursor, "$ck_resume%u:", site->number);
+    emit_constants(&gates->thread, cursor, site);
     emit_region_start(gates, cursor);
 }
 

@@ -210,7 +210,7 @@ static void note_needed(void *live, struct ptx_register *reg, unsigned use)
 }
 
 /* The live ones, and those that they are made from. */
-static void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor, const struct site *site)
+void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor, const struct site *site)
 {
     size_t count = 0;
     while (state->in_order[count])
@@ -246,8 +246,6 @@ void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor, 
         if (transfer & TRANSFER_RESTORE)
             emit_conversion(cursor, reg, false);
     }
-    if (transfer & TRANSFER_RESTORE)
-        emit_constants(state, cursor, site);
 }
 
 void emit_clearing(const struct thread_state *state, struct ptx_cursor *cursor)

@@ -34,5 +34,8 @@ enum transfer {
 void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor, const struct site *site,
                    unsigned transfer);
 
+/* Computes again what the site does not save. After a commit too, so that it is not live in the gate. */
+void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor, const struct site *site);
+
 /* Registers that some path leaves unset would differ between two runs. */
 void emit_clearing(const struct thread_state *state, struct ptx_cursor *cursor);

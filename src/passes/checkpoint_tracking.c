@@ -216,7 +216,8 @@ static void track_write(const struct checkpoint_plan *plan, struct ptx_statement
 /* Lanes that wait in a gate answer the others' roll calls, until those come to a barrier too. */
 void emit_wait_for_lanes(struct ptx_cursor *cursor)
 {
-    ptx_emit(cursor, "{ $ck_roll_call: vote.sync.any.pred %%ck_p, !%%ck_true, -1; @%%ck_p bra $ck_roll_call; }");
+    ptx_emit(cursor, "{ .reg .b32 %%present; $ck_roll_call: vote.sync.ballot.b32 %%present, !%%ck_true, -1;"
+"setp.ne.u32 %%ck_p, %%present, 0; @%%ck_p bra $ck_roll_call; }");
 }
 
 /* Lanes that have left would not be waited for, but those in a gate would. So a mask that names all

@@ -1,0 +1,7 @@
+include_directories(${PROJECT_SOURCE_DIR}/examples)
+cushion_cuda_program(rollback_cases SOURCES cases.cu FLAGS -arch=sm_90 -lineinfo)
+cushion_cuda_program(rollback_debug SOURCES small.cu FLAGS -arch=sm_90 -G)
+cushion_cuda_program(rollback_linked SOURCES small.cu)
+set_target_properties(rollback_linked PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+cushion_gpu_test(test_rollback SOURCES test_rollback.c
+                 DEPENDS cushion-check-worker checkpoints rollback_cases rollback_debug rollback_linked)

@@ -1,0 +1,263 @@
+/* Checkpoints, as users run them. The right output is that of a run with no fault and no checkpoint. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/gpu.h"
+
+#define SOUND_CASES "widths state most_shared calls leavers uneven partial apart aliased graph histogram publishes checked"
+#define CASES "rollback_cases "
+
+static struct outcome run_with(int status, const char *options, const char *command)
+{
+    return run_expecting(status, "timeout 300 cushion run %s --report report.json %s -- %s", gpu_options, options, command);
+}
+
+static unsigned long counted(const char *key)
+{
+    char pointer[96];
+    snprintf(pointer, sizeof pointer, "/checkpoint/%s", key);
+    return strtoul(json_at("report.json", pointer), NULL, 10);
+}
+
+/* Valid until it is asked about another command. */
+static const char *right_output(const char *command)
+{
+    static char known[256], output[1024];
+    if (strcmp(known, command) != 0) {
+        snprintf(output, sizeof output, "%s", run_with(0, "--checkpoint off", command).out);
+        snprintf(known, sizeof known, "%s", command);
+        assert_int_equal(counted("saves"), 0);
+        assert_null(strstr(output, "WRONG"));
+    }
+    return output;
+}
+
+static const char *assert_right(const char *options, const char *command)
+{
+    const char *right = right_output(command);
+    const struct outcome outcome = run_with(0, options, command);
+    assert_string_equal(outcome.out, right);
+    return outcome.err;
+}
+
+static void assert_corrupts(const char *fault, const char *command)
+{
+    char options[256];
+    snprintf(options, sizeof options, "--checkpoint off --inject %s", fault);
+    const char *right = right_output(command);
+    assert_string_not_equal(run_with(0, options, command).out, right);
+}
+
+static void assert_repaired(const char *protection, const char *fault, const char *command)
+{
+    char options[256];
+    snprintf(options, sizeof options, "%s --inject %s", protection, fault);
+    assert_right(options, command);
+    assert_true(counted("rollbacks") > 0);
+}
+
+static void assert_gives_up(const char *options, const char *command, const char *message)
+{
+    const struct outcome outcome = run_with(75, options, command);
+    assert_contains(outcome.err, message);
+    assert_contains(json_at("report.json", "/checkpoint/failures/0"), message);
+}
+
+/* Duplication restores every checkpoint once, so this tries each kind of state. */
+static void every_region_can_run_twice(void **state)
+{
+    (void)state;
+    const char *err = assert_right("--detect duplicate", CASES SOUND_CASES " reset aliased");
+    assert_contains(err, "kernel partial: only some threads may reach the checkpoint at line");
+    assert_int_equal(counted("rollbacks"), 0);
+    assert_true(counted("saves") > 500);
+}
+
+static void the_three_tests_of_the_thesis_pass(void **state)
+{
+    (void)state;
+    static const char *const faults[][2] = {{"sgemm", "fp32"}, {"stencil", "fp32"}, {"kmeans", "fp64"}, {"smooth", "fp32"}};
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        char fault[128], command[64];
+        snprintf(fault, sizeof fault, "kernel=%s,unit=%s,bit=%d,count=5,rate=0.001", faults[i][0], faults[i][1], i == 2 ? 63 : 29);
+        snprintf(command, sizeof command, "checkpoints %s", faults[i][0]);
+        assert_corrupts(fault, command);
+        assert_repaired("--detect reported", fault, command);
+        assert_repaired("", fault, command);
+        assert_int_equal(counted("protected/0/logged_launches"), i == 3);
+    }
+}
+
+static void faults_are_undone_in_every_kind_of_kernel(void **state)
+{
+    (void)state;
+    static const char *const kernels[] = {"widths", "state", "calls", "leavers", "uneven", "histogram", "publishes"};
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        char fault[128], command[64];
+        snprintf(fault, sizeof fault, "kernel=%s,unit=fp32,bit=22,count=6,rate=0.002", kernels[i]);
+        snprintf(command, sizeof command, CASES "%s", kernels[i]);
+        assert_corrupts(fault, command);
+        assert_repaired(i % 2 ? "--detect reported" : "--detect duplicate", fault, command);
+    }
+}
+
+static void only_aliased_arguments_are_logged(void **state)
+{
+    (void)state;
+    const char *fault = "kernel=map,unit=fp32,bit=22,count=3";
+    assert_repaired("", fault, CASES "apart");
+    assert_int_equal(counted("protected/0/logged_launches"), 0);
+    assert_int_equal(counted("spill_bytes"), 0);
+    assert_repaired("", fault, CASES "aliased");
+    assert_int_equal(counted("protected/0/logged_launches"), 1);
+}
+
+static void a_kernel_with_assertions_is_its_own_detector(void **state)
+{
+    (void)state;
+    const char *fault = "kernel=checked,unit=fp32,bit=22,count=2,pattern=0x41000000";
+    assert_corrupts("kernel=checked,unit=fp32,bit=22,pattern=0x41000000", CASES "checked");
+    assert_repaired("", fault, CASES "checked");
+    assert_string_equal(json_at("report.json", "/checkpoint/protected/0/detector"), "\"assert\"");
+    assert_right("", CASES "lingers");
+    assert_int_equal(counted("rollbacks"), 1);
+}
+
+static void a_long_log_spills_and_a_full_one_is_an_error(void **state)
+{
+    (void)state;
+    assert_right("", CASES "long_log");
+    assert_gives_up("--log-spill 0", CASES "long_log", "log is full");
+    assert_right("--log-spill 0 --detect assert", CASES "long_log"); /* it is never needed */
+}
+
+static void damaged_addresses_are_repaired_or_end_the_run(void **state)
+{
+    (void)state;
+    char right[1024];
+    snprintf(right, sizeof right, "%s", right_output(CASES "lingers"));
+    assert_string_not_equal(run_with(0, "--detect assert", CASES "damaged_output").out, right);
+    assert_string_equal(run_with(0, "--detect reported", CASES "damaged_output").out, right);
+    assert_int_equal(counted("rollbacks"), 1);
+    assert_gives_up("--detect reported", CASES "damaged_input", "no backup holds");
+}
+
+static void a_damaged_backup_is_not_restored(void **state)
+{
+    (void)state;
+    assert_gives_up("", CASES "damaged_backup", "backup is damaged");
+}
+
+static void stray_stores_and_hangs_end_the_run(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    assert_corrupts("kernel=map,unit=int,bit=2,count=1", CASES "apart");
+    assert_gives_up("--detect reported --inject kernel=map,unit=int,bit=2,count=1", CASES "apart", "other addresses");
+    assert_gives_up("--inject kernel=map,unit=global,bit=2,count=1", CASES "apart", "did not arrive");
+    assert_repaired("", "kernel=map,unit=global,bit=2,count=1", CASES "aliased");
+    assert_gives_up("--inject kernel=map,unit=address,bit=40,count=1", CASES "apart", "crashed");
+    assert_gives_up("--hold-limit 400ms", CASES "stuck", "no block reached a checkpoint");
+}
+
+static void effects_that_cannot_be_undone_are_refused(void **state)
+{
+    (void)state;
+    char expected[96];
+    snprintf(expected, sizeof expected, "refused kernel tickets: line %ld: it uses the result of an atomic",
+             strtol(run_expecting(0, "grep -n '/. refused' $SOURCE/tests/rollback/cases.cu").out, NULL, 10));
+    assert_contains(run_with(125, "", CASES "tickets").err, expected);
+    assert_contains(run_with(125, "", CASES "prints").err, "a call of printf cannot be undone");
+    assert_contains(run_with(125, "", CASES "aliased_atomics").err, "same allocation");
+    assert_contains(run_with(125, "--detect duplicate", CASES "lingers").err, "reads a clock");
+    assert_contains(run_with(125, "--detect twice", "true").err, "--detect");
+}
+
+static void a_block_that_keeps_failing_gets_its_sm_fenced(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    const char *options = "--virtual=4 --detect reported --inject sm=2,unit=fp32,bit=22";
+    assert_gives_up(options, CASES "aliased", "kernel map on SM 2: a block failed the same region");
+    assert_int_equal(run_expecting(0, "cushion map --virtual=4 --json | tr -d ' \\n' | grep -F '\"bad_sms\":[2]'").status, 0);
+    assert_right(options, CASES "aliased");
+}
+
+static void a_wrong_assertion_fences_nothing(void **state)
+{
+    (void)state;
+    const char *err = run_with(75, on_real_gpu ? "" : "--virtual=2", CASES "never_holds").err;
+    assert_contains(err, "assertion at line");
+    assert_contains(err, "is not fenced");
+}
+
+static void checkpoints_work_behind_every_fence(void **state)
+{
+    (void)state;
+    static const char *const fences[] = {"partition", "sleep", "wait", "smart-wait", "handoff"};
+    const char *faults = "'sm=7,unit=fp32,bit=22;kernel=state,unit=fp32,bit=21,count=2'";
+    for (size_t i = 0; i < COUNT_OF(fences); i++) {
+        char options[64];
+        snprintf(options, sizeof options, "--bad-sm 7 --fence %s", fences[i]);
+        assert_repaired(options, faults, CASES "state leavers apart graph");
+    }
+}
+
+static void auto_protects_unmarked_kernels_and_names_the_rest(void **state)
+{
+    (void)state;
+    const char *fault = "kernel=unmarked,unit=fp32,bit=22,count=3,rate=1e-4";
+    assert_repaired("--checkpoint auto", fault, CASES "unmarked unmarked_tickets");
+    const char *kernels = json_at("report.json", "/checkpoint/protected");
+    assert_contains(kernels, "\"unmarked\",\"launches\":1,\"logged_launches\":1,\"detector\":\"duplicate\",\"checkpoints\":2");
+    assert_string_equal(json_at("report.json", "/checkpoint/unprotected/0/kernel"), "\"unmarked_tickets\"");
+    assert_contains(json_at("report.json", "/checkpoint/unprotected/0/reason"), "result of an atomic");
+}
+
+static void a_module_without_ptx_is_refused(void **state)
+{
+    (void)state;
+    assert_contains(run_with(125, "", "rollback_linked").err, "refused a module with checkpoints");
+    run_with(0, "--checkpoint off", "rollback_linked");
+}
+
+static void a_debug_build_rolls_back_too(void **state)
+{
+    (void)state;
+    assert_right("", "rollback_debug");
+    assert_true(counted("saves") > 0);
+}
+
+static void the_program_runs_without_cushion(void **state)
+{
+    (void)state;
+    needs_real_gpu();
+    const char *right = right_output(CASES SOUND_CASES);
+    assert_string_equal(run_expecting(0, CASES SOUND_CASES).out, right);
+}
+
+int main(int argc, char **argv)
+{
+    choose_gpu(argc, argv);
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(every_region_can_run_twice),
+        SCRATCH_TEST(the_three_tests_of_the_thesis_pass),
+        SCRATCH_TEST(faults_are_undone_in_every_kind_of_kernel),
+        SCRATCH_TEST(only_aliased_arguments_are_logged),
+        SCRATCH_TEST(a_kernel_with_assertions_is_its_own_detector),
+        SCRATCH_TEST(a_long_log_spills_and_a_full_one_is_an_error),
+        SCRATCH_TEST(damaged_addresses_are_repaired_or_end_the_run),
+        SCRATCH_TEST(a_damaged_backup_is_not_restored),
+        SCRATCH_TEST(stray_stores_and_hangs_end_the_run),
+        SCRATCH_TEST(effects_that_cannot_be_undone_are_refused),
+        SCRATCH_TEST(a_block_that_keeps_failing_gets_its_sm_fenced),
+        SCRATCH_TEST(a_wrong_assertion_fences_nothing),
+        SCRATCH_TEST(checkpoints_work_behind_every_fence),
+        SCRATCH_TEST(auto_protects_unmarked_kernels_and_names_the_rest),
+        SCRATCH_TEST(a_module_without_ptx_is_refused),
+        SCRATCH_TEST(a_debug_build_rolls_back_too),
+        SCRATCH_TEST(the_program_runs_without_cushion),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
