@@ -19,27 +19,30 @@ static __device__ unsigned long long now()
     return time;
 }
 
-/* One wave of long blocks. With `fails`, one block's assertion fails the first time that it runs the
- * last part: that run starts right after the clock was saved, and the next one much later. */
+/* One wave of long blocks. With `fails`, one block's assertion fails the first time that it runs
+ * the last part: that run starts right after the clock was saved, and the next one much later. */
 __global__ void long_kernel(float *out, int steps, bool fails)
 {
     float x = threadIdx.x;
     for (int part = 0; part < LONG_PARTS; part++) {
         const unsigned long long saved = now();
         cushion_checkpoint();
-        cushion_assert(!fails || blockIdx.x > 0 || part < LONG_PARTS - 1 || now() - saved > LEAST_RETRY_NS);
+        cushion_assert(!fails || blockIdx.x > 0 || part < LONG_PARTS - 1 ||
+                       now() - saved > LEAST_RETRY_NS);
         for (int i = 0; i < steps; i++)
             x = fmaf(x, 0.999f, 1.0f);
     }
     out[blockIdx.x * blockDim.x + threadIdx.x] = x;
 }
 
-namespace marked {
+namespace marked
+{
 #include "checkpoint/workloads.cuh"
 }
 #undef cushion_checkpoint
 #define cushion_checkpoint() asm volatile("" ::: "memory")
-namespace plain {
+namespace plain
+{
 #include "checkpoint/workloads.cuh"
 }
 
@@ -85,29 +88,34 @@ template <typename first, typename second> static timing in_turns(first one, sec
     return {median(plain), median(marked)};
 }
 
-template <typename with, typename without> static void compare(const char *name, int size, std::vector<int> counts)
+template <typename with, typename without>
+static void compare(const char *name, int size, std::vector<int> counts)
 {
     with marked(size);
     without plain(size);
     for (const int count : counts) {
-        const timing time = in_turns([&] { plain.launch(count + 1); }, [&] { marked.launch(count + 1); });
-        printf("%-8s size %d %5d checkpoints %9.3f ms plain %9.3f ms %6.3f x %s\n", name, size, count, time.plain,
-               time.marked, time.marked / time.plain,
+        const timing time =
+            in_turns([&] { plain.launch(count + 1); }, [&] { marked.launch(count + 1); });
+        printf("%-8s size %d %5d checkpoints %9.3f ms plain %9.3f ms %6.3f x %s\n", name, size,
+               count, time.plain, time.marked, time.marked / time.plain,
                marked.result.digest() == plain.result.digest() ? "same" : "DIFFERENT");
         fflush(stdout);
     }
 }
 
-#define COMPARE(name, size, ...) compare<marked::name##_workload, plain::name##_workload>(#name, size, {__VA_ARGS__})
+#define COMPARE(name, size, ...)                                                                   \
+    compare<marked::name##_workload, plain::name##_workload>(#name, size, {__VA_ARGS__})
 
 static void time_recovery()
 {
     int sm_count;
     check(cudaDeviceGetAttribute(&sm_count, cudaDevAttrMultiProcessorCount, 0));
     array<float> out(sm_count * 256, 0);
-    const timing time = in_turns([&] { long_kernel<<<sm_count, 256>>>(out.values, 1 << 19, false); },
-                                 [&] { long_kernel<<<sm_count, 256>>>(out.values, 1 << 19, true); });
-    printf("recovery %.3f ms more than a clean run; launching again takes %.3f ms\n", time.marked - time.plain, time.plain);
+    const timing time =
+        in_turns([&] { long_kernel<<<sm_count, 256>>>(out.values, 1 << 19, false); },
+                 [&] { long_kernel<<<sm_count, 256>>>(out.values, 1 << 19, true); });
+    printf("recovery %.3f ms more than a clean run; launching again takes %.3f ms\n",
+           time.marked - time.plain, time.plain);
 }
 
 int main(int argc, char **argv)

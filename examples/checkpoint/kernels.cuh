@@ -34,7 +34,8 @@ __global__ void __launch_bounds__(256, 2)
                 }
 #pragma unroll
                 for (int i = 0; i < PATCH * PATCH; i++)
-                    sums[i / PATCH][i % PATCH] = fmaf(left[i / PATCH], right[i % PATCH], sums[i / PATCH][i % PATCH]);
+                    sums[i / PATCH][i % PATCH] =
+                        fmaf(left[i / PATCH], right[i % PATCH], sums[i / PATCH][i % PATCH]);
             }
         }
         if (part >= parts)
@@ -43,14 +44,16 @@ __global__ void __launch_bounds__(256, 2)
     }
 #pragma unroll
     for (int i = 0; i < PATCH; i++) {
-        float *line = c + (size_t)(blockIdx.y * TILE + row + i / 4 * 64 + i % 4) * n + blockIdx.x * TILE + column;
+        float *line = c + (size_t)(blockIdx.y * TILE + row + i / 4 * 64 + i % 4) * n +
+                      blockIdx.x * TILE + column;
         *(float4 *)line = make_float4(sums[i][0], sums[i][1], sums[i][2], sums[i][3]);
         *(float4 *)(line + 64) = make_float4(sums[i][4], sums[i][5], sums[i][6], sums[i][7]);
     }
 }
 
 /* One Jacobi step of a 7-point stencil. A thread climbs one column; those on the edge leave. */
-__global__ void stencil(const float *__restrict__ in, float *__restrict__ out, int nx, int ny, int nz, int parts)
+__global__ void stencil(const float *__restrict__ in, float *__restrict__ out, int nx, int ny,
+                        int nz, int parts)
 {
     const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x < 1 || x >= nx - 1 || y < 1 || y >= ny - 1)
@@ -61,7 +64,8 @@ __global__ void stencil(const float *__restrict__ in, float *__restrict__ out, i
     for (int part = 1, z = 1;; part++) {
         for (const int end = 1 + (nz - 2) * part / parts; z < end; z++, at += plane) {
             const float above = in[at + plane];
-            const float around = below + above + in[at - 1] + in[at + 1] + in[at - nx] + in[at + nx];
+            const float around =
+                below + above + in[at - 1] + in[at + 1] + in[at - nx] + in[at + nx];
             out[at] = fmaf(around, 0.125f, 0.25f * here);
             below = here;
             here = above;
@@ -75,8 +79,8 @@ __global__ void stencil(const float *__restrict__ in, float *__restrict__ out, i
 constexpr int FEATURES = 34;
 
 /* The assignment step of k-means: each point's nearest centre, and the distance to it. */
-__global__ void kmeans(const double *__restrict__ points, const double *__restrict__ centres, int2 *nearest,
-                       int count, int k, int parts)
+__global__ void kmeans(const double *__restrict__ points, const double *__restrict__ centres,
+                       int2 *nearest, int count, int k, int parts)
 {
     const int point = blockIdx.x * blockDim.x + threadIdx.x;
     if (point >= count)

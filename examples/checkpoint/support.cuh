@@ -49,9 +49,15 @@ template <typename T> struct array {
         fill<<<blocks(), 256>>>(values, count, seed);
     }
     array(const array &) = delete;
-    ~array() { cudaFree(values); }
+    ~array()
+    {
+        cudaFree(values);
+    }
 
-    unsigned blocks() const { return count < 1 << 20 ? 1 : 1024; }
+    unsigned blocks() const
+    {
+        return count < 1 << 20 ? 1 : 1024;
+    }
 
     T at(size_t i) const
     {

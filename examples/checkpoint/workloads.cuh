@@ -7,9 +7,18 @@ struct sgemm_workload {
     array<float> a, b, result;
 
     explicit sgemm_workload(int size)
-        : n(size == 0 ? 128 : size == 1 ? 8192 : size == 2 ? 16384 : 19456), a((size_t)n * n, 1), b(a.count, 2), result(a.count, 3) {}
+        : n(size == 0   ? 128
+            : size == 1 ? 8192
+            : size == 2 ? 16384
+                        : 19456),
+          a((size_t)n * n, 1), b(a.count, 2), result(a.count, 3)
+    {
+    }
 
-    void launch(int parts) { sgemm<<<dim3(n / TILE, n / TILE), 256>>>(a.values, b.values, result.values, n, parts); }
+    void launch(int parts)
+    {
+        sgemm<<<dim3(n / TILE, n / TILE), 256>>>(a.values, b.values, result.values, n, parts);
+    }
 
     bool is_right() const
     {
@@ -26,16 +35,27 @@ struct stencil_workload {
     array<float> in, result;
 
     explicit stencil_workload(int size)
-        : nx(size == 0 ? 64 : size == 1 ? 512 : 1024), ny(size == 0 ? 32 : size < 3 ? 512 : 1024), nz(size == 0 ? 14 : 400),
-          in((size_t)nx * ny * nz, 1), result(in.count, 2) {}
+        : nx(size == 0   ? 64
+             : size == 1 ? 512
+                         : 1024),
+          ny(size == 0  ? 32
+             : size < 3 ? 512
+                        : 1024),
+          nz(size == 0 ? 14 : 400), in((size_t)nx * ny * nz, 1), result(in.count, 2)
+    {
+    }
 
-    void launch(int parts) { stencil<<<dim3(nx / 32, ny / 8), dim3(32, 8)>>>(in.values, result.values, nx, ny, nz, parts); }
+    void launch(int parts)
+    {
+        stencil<<<dim3(nx / 32, ny / 8), dim3(32, 8)>>>(in.values, result.values, nx, ny, nz,
+                                                        parts);
+    }
 
     bool is_right() const
     {
         const size_t plane = (size_t)nx * ny, at = (nz - 2) * plane + 5 * nx + 1;
-        const float around = seeded(1, at - plane) + seeded(1, at + plane) + seeded(1, at - 1) + seeded(1, at + 1) +
-                             seeded(1, at - nx) + seeded(1, at + nx);
+        const float around = seeded(1, at - plane) + seeded(1, at + plane) + seeded(1, at - 1) +
+                             seeded(1, at + 1) + seeded(1, at - nx) + seeded(1, at + nx);
         return fmaf(around, 0.125f, 0.25f * seeded(1, at)) == result.at(at);
     }
 };
@@ -46,10 +66,20 @@ struct kmeans_workload {
     array<int> result;
 
     explicit kmeans_workload(int size)
-        : count(size == 0 ? 1000 : 1000000), k(size == 0 ? 9 : size == 1 ? 100 : size == 2 ? 400 : 800),
-          points((size_t)count * FEATURES, 1), centres((size_t)k * FEATURES, 2), result(2 * (size_t)count, 3) {}
+        : count(size == 0 ? 1000 : 1000000), k(size == 0   ? 9
+                                               : size == 1 ? 100
+                                               : size == 2 ? 400
+                                                           : 800),
+          points((size_t)count * FEATURES, 1), centres((size_t)k * FEATURES, 2),
+          result(2 * (size_t)count, 3)
+    {
+    }
 
-    void launch(int parts) { kmeans<<<(count + 255) / 256, 256>>>(points.values, centres.values, (int2 *)result.values, count, k, parts); }
+    void launch(int parts)
+    {
+        kmeans<<<(count + 255) / 256, 256>>>(points.values, centres.values, (int2 *)result.values,
+                                             count, k, parts);
+    }
 
     bool is_right() const
     {
@@ -59,7 +89,8 @@ struct kmeans_workload {
         for (int centre = 0; centre < k; centre++) {
             double distance = 0;
             for (size_t f = 0; f < FEATURES; f++) {
-                const double difference = (double)seeded(1, f * count + point) - seeded(2, centre * FEATURES + f);
+                const double difference =
+                    (double)seeded(1, f * count + point) - seeded(2, centre * FEATURES + f);
                 distance = fma(difference, difference, distance);
             }
             best = distance < least ? centre : best;
@@ -74,9 +105,15 @@ struct smooth_workload {
     array<float> result;
 
     explicit smooth_workload(int size)
-        : width(size == 0 ? 1024 : 1 << (18 + size)), height(size == 0 ? 12 : 48), result((size_t)width * height, 1) {}
+        : width(size == 0 ? 1024 : 1 << (18 + size)), height(size == 0 ? 12 : 48),
+          result((size_t)width * height, 1)
+    {
+    }
 
-    void launch(int parts) { smooth<<<width / 256, 256>>>(result.values, width, height, parts); }
+    void launch(int parts)
+    {
+        smooth<<<width / 256, 256>>>(result.values, width, height, parts);
+    }
 
     bool is_right() const
     {

@@ -23,12 +23,12 @@ struct cushion_damage_list {
 
 /* The block commits its work so far. After a fault it comes back here. */
 #define cushion_checkpoint()                                                                       \
-    asm volatile("{ .reg .b32 cushion_checkpoint; mov.b32 cushion_checkpoint, %0; }" ::"n"(        \
-                     __LINE__)                                                                     \
-                 : "memory")
+    asm volatile(                                                                                  \
+        "{ .reg .b32 cushion_checkpoint; mov.b32 cushion_checkpoint, %0; }" ::"n"(__LINE__)        \
+        : "memory")
 
-/* If the condition is false in any thread, the block rolls back when it reaches its next checkpoint.
- * Until then the thread runs on. */
+/* If the condition is false in any thread, the block rolls back when it reaches its next
+ * checkpoint. Until then the thread runs on. */
 #define cushion_assert(...)                                                                        \
     asm volatile("{ .reg .b32 cushion_assert; mov.b32 cushion_assert, %0; }" ::"r"(                \
         (__VA_ARGS__) ? 0 : __LINE__))

@@ -143,7 +143,7 @@ static int settle(struct run_facts *facts, const struct ledger *ledger, const st
         facts->exit_status = LAUNCH_REFUSED;
     if (refused == 0 && gemm_spoiled_run(ledger))
         facts->exit_status = STATUS_UNTRUSTWORTHY;
-    if (rollback_spoiled_run(ledger, accusation))
+    if (refused == 0 && rollback_spoiled_run(ledger, accusation))
         facts->exit_status = STATUS_UNTRUSTWORTHY;
     if (refused > 0)
         log_message("%" PRIu64 " of the program's calls %s refused, so its results are incomplete",
@@ -170,7 +170,7 @@ static int supervise(struct run_facts *facts, const struct path *program,
     launch_release_descriptors();
     facts->pid = child.pid;
     facts->program_status = launch_wait(&child);
-    struct accusation accusation;
+    struct accusation accusation = {0};
     const int status = settle(facts, &ledger, report, extension, &accusation);
     ledger_close(&ledger);
     if (accusation.uuid[0])
@@ -191,7 +191,8 @@ int run_program(char **operands, const struct run_extension *extension)
     struct run_facts facts = {.command = operands};
     struct output report = {0};
     struct checkpointing checkpointing;
-    const bool ready = checkpointing_read(&checkpointing, &error) && fence_options_read(&facts.fence, &error) &&
+    const bool ready = checkpointing_read(&checkpointing, &error) &&
+                       fence_options_read(&facts.fence, &error) &&
                        verify_options_read(&facts.verify, &error) && check_link(&error) &&
                        pin_state_folder(&error) && open_report(&report, &error) &&
                        find_gpus(&facts, &error) && check_nesting(&error);
@@ -210,28 +211,17 @@ static int run_main(char **operands)
 }
 
 static const enum option_id options[] = {
-    OPTION_BAD_SM,
-    OPTION_FENCE,
-    OPTION_HOLD_LIMIT,
-    OPTION_SLEEP_TIME,
-    OPTION_VERIFY,
-    OPTION_VERIFY_BUDGET,
-    OPTION_EXPECTED_FAULTS,
-    OPTION_ON_FAULT,
-    OPTION_CHECKPOINT,
-    OPTION_DETECT,
-    OPTION_LOG_SPILL,
-    OPTION_GPU,
-    OPTION_INJECT,
-    OPTION_LINK,
-    OPTION_LATENCY,
-    OPTION_BANDWIDTH,
-    OPTION_PROTOCOL,
-    OPTION_REPORT,
-    OPTION_STATE_DIR,
-    OPTION_VIRTUAL,
-    OPTION_VIRTUAL_GPUS,
-    OPTION_VIRTUAL_SCHEDULER,
+    OPTION_BAD_SM,          OPTION_FENCE,
+    OPTION_HOLD_LIMIT,      OPTION_SLEEP_TIME,
+    OPTION_VERIFY,          OPTION_VERIFY_BUDGET,
+    OPTION_EXPECTED_FAULTS, OPTION_ON_FAULT,
+    OPTION_CHECKPOINT,      OPTION_DETECT,
+    OPTION_LOG_SPILL,       OPTION_GPU,
+    OPTION_INJECT,          OPTION_LINK,
+    OPTION_LATENCY,         OPTION_BANDWIDTH,
+    OPTION_PROTOCOL,        OPTION_REPORT,
+    OPTION_STATE_DIR,       OPTION_VIRTUAL,
+    OPTION_VIRTUAL_GPUS,    OPTION_VIRTUAL_SCHEDULER,
 };
 
 const struct command run_command = {

@@ -61,7 +61,8 @@ static bool watches_others(const struct ptx_statement *instruction, const bool *
 
 static uint32_t traits_of(const struct ptx_statement *instruction, const bool *is_read)
 {
-    uint32_t traits = !instruction->is_scaffolding && watches_others(instruction, is_read) ? WATCHES_OTHERS : 0;
+    uint32_t traits =
+        !instruction->is_scaffolding && watches_others(instruction, is_read) ? WATCHES_OTHERS : 0;
     if (instruction->form->opcode == PTX_OP_CLUSTERLAUNCHCONTROL)
         traits |= NEEDS_ITS_PLACE;
     for (unsigned i = 0; i < instruction->operand_count; i++) {

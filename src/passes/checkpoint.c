@@ -33,13 +33,15 @@ struct pass {
 
 bool checkpoint_is_marked(const char *ptx)
 {
-    return strstr(ptx, " " CHECKPOINT_MARK ";") || strstr(ptx, " " ASSERT_MARK ";") || strstr(ptx, "[" BACKUPS_SYMBOL "]");
+    return strstr(ptx, " " CHECKPOINT_MARK ";") || strstr(ptx, " " ASSERT_MARK ";") ||
+           strstr(ptx, "[" BACKUPS_SYMBOL "]");
 }
 
 size_t checkpoint_own_length(const char *symbol)
 {
     const char *ending = strrchr(symbol, '$');
-    const bool is_twin = ending && (!strcmp(ending, UNLOGGED_SUFFIX) || !strcmp(ending, UNPROTECTED_SUFFIX));
+    const bool is_twin =
+        ending && (!strcmp(ending, UNLOGGED_SUFFIX) || !strcmp(ending, UNPROTECTED_SUFFIX));
     return is_twin ? (size_t)(ending - symbol) : strlen(symbol);
 }
 
@@ -48,8 +50,8 @@ static uint32_t marks_of(const struct ptx_statement *at)
     const struct ptx_operand *address = ptx_address(at, 0);
     const bool reads_list = address && address->elements->kind == PTX_OPERAND_VARIABLE &&
                             strcmp(address->elements->variable->name, BACKUPS_SYMBOL) == 0;
-    return (is_mark(at, CHECKPOINT_MARK) ? HAS_CHECKPOINT : 0) | (is_mark(at, ASSERT_MARK) ? HAS_ASSERTION : 0) |
-           (reads_list ? REPORTS_DAMAGE : 0);
+    return (is_mark(at, CHECKPOINT_MARK) ? HAS_CHECKPOINT : 0) |
+           (is_mark(at, ASSERT_MARK) ? HAS_ASSERTION : 0) | (reads_list ? REPORTS_DAMAGE : 0);
 }
 
 static uint32_t unchanged(unsigned kind, uint32_t marks)
@@ -71,10 +73,11 @@ static bool find_marks(struct pass *pass)
                 continue;
             pass->calls.marks[each->index] |= marks_of(at);
             if (at->form->opcode == PTX_OP_CALL)
-                graph_link(&pass->calls, callee_of(at) ? callee_of(at)->index : any_pointer, each->index, 0);
+                graph_link(&pass->calls, callee_of(at) ? callee_of(at)->index : any_pointer,
+                           each->index, 0);
         }
-        pass->watches_damage |=
-            pass->options->detector == DETECT_REPORTED && (pass->calls.marks[each->index] & REPORTS_DAMAGE);
+        pass->watches_damage |= pass->options->detector == DETECT_REPORTED &&
+                                (pass->calls.marks[each->index] & REPORTS_DAMAGE);
     }
     return graph_spread(&pass->calls, unchanged);
 }
@@ -89,7 +92,8 @@ static const char *place_of(struct ptx_module *module, const struct ptx_statemen
             continue;
         const char *caller = strstr(at->text, "inlined_at");
         char *after_file;
-        strtoul(caller ? caller + strlen("inlined_at") : at->text + strlen(".loc"), &after_file, 10);
+        strtoul(caller ? caller + strlen("inlined_at") : at->text + strlen(".loc"), &after_file,
+                10);
         return ptx_text(module, "line %lu", strtoul(after_file, NULL, 10));
     }
     return ptx_text(module, "PTX line %u (-lineinfo gives the source's)", statement->line);
@@ -111,8 +115,9 @@ static bool analyse(struct checkpoint_plan *plan, struct error *error)
 {
     plan_clear(plan);
     ptx_renumber(plan->kernel);
-    return ptx_edits_succeeded(plan->module, error) && ptx_flow_build(&plan->flow, plan->kernel, error) &&
-           find_meetings(plan, error) && find_effects(plan, error);
+    return ptx_edits_succeeded(plan->module, error) &&
+           ptx_flow_build(&plan->flow, plan->kernel, error) && find_meetings(plan, error) &&
+           find_effects(plan, error);
 }
 
 static bool has_room_in_shared(const struct ptx_function *kernel)
@@ -125,7 +130,8 @@ static bool has_room_in_shared(const struct ptx_function *kernel)
     uint64_t bytes = sizeof(struct block_state) + 16;
     for (const struct ptx_statement *at = kernel->body.first; at; at = at->next) {
         for (unsigned i = 0; i < at->operand_count; i++) {
-            const struct ptx_variable *variable = ptx_variable_in(&at->operands[i], PTX_SPACE_SHARED);
+            const struct ptx_variable *variable =
+                ptx_variable_in(&at->operands[i], PTX_SPACE_SHARED);
             unsigned place = 0;
             while (place < count && seen[place] != variable)
                 place++;
@@ -147,13 +153,15 @@ static bool prepare(struct checkpoint_plan *plan, bool is_marked, struct error *
     if (!ptx_flatten(module, plan->kernel, &plan->obstacle, error))
         return false;
     if (!has_room_in_shared(plan->kernel))
-        return error_set(error, "it leaves no room for %zu more bytes of shared memory", sizeof(struct block_state));
+        return error_set(error, "it leaves no room for %zu more bytes of shared memory",
+                         sizeof(struct block_state));
     for (struct ptx_statement *at = plan->kernel->body.first; at; at = at->next) {
         struct ptx_cursor before = ptx_before(module, at);
         if (is_mark(at, CHECKPOINT_MARK))
             ptx_emit(&before, "$ck_checkpoint%u:", at->index);
     }
-    return analyse(plan, error) && (is_marked || (place_checkpoints(plan, error) && analyse(plan, error)));
+    return analyse(plan, error) &&
+           (is_marked || (place_checkpoints(plan, error) && analyse(plan, error)));
 }
 
 static bool write_copy(struct checkpoint_plan *plan, bool logs_aliased, struct error *error)
@@ -165,7 +173,8 @@ static bool write_copy(struct checkpoint_plan *plan, bool logs_aliased, struct e
 
 static struct ptx_function *copy_kernel(const struct checkpoint_plan *plan, const char *suffix)
 {
-    return ptx_copy_kernel(plan->module, plan->kernel, ptx_text(plan->module, "%s%s", plan->kernel->name, suffix), "");
+    return ptx_copy_kernel(plan->module, plan->kernel,
+                           ptx_text(plan->module, "%s%s", plan->kernel->name, suffix), "");
 }
 
 static enum log_use log_use_of(const struct checkpoint_plan *plan)
@@ -182,16 +191,19 @@ static const char *protect(struct checkpoint_plan *plan, bool is_marked, struct 
     struct ptx_module *module = plan->module;
     if (!prepare(plan, is_marked, error))
         return NULL;
-    const char *note = ptx_text(
-        module, "protected %s %d %u %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %s", plan->kernel->name, plan->detector,
-        plan->checkpoint_count, log_use_of(plan), plan->read, plan->written, plan->deferred,
-        plan->dropped && is_marked
-            ? ptx_text(module, "only some threads may reach the checkpoint at %s, so the next one commits its work",
-                       place_of(module, plan->dropped))
-            : "");
+    const char *note =
+        ptx_text(module, "protected %s %d %u %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %s",
+                 plan->kernel->name, plan->detector, plan->checkpoint_count, log_use_of(plan),
+                 plan->read, plan->written, plan->deferred,
+                 plan->dropped && is_marked ? ptx_text(module,
+                                                       "only some threads may reach the checkpoint "
+                                                       "at %s, so the next one commits its work",
+                                                       place_of(module, plan->dropped))
+                                            : "");
     if (!is_marked && plan->deferred)
         copy_kernel(plan, UNPROTECTED_SUFFIX);
-    struct ptx_function *twin = plan->has_effect[EFFECT_UNDONE_IF_ALIASED] ? copy_kernel(plan, UNLOGGED_SUFFIX) : NULL;
+    struct ptx_function *twin =
+        plan->has_effect[EFFECT_UNDONE_IF_ALIASED] ? copy_kernel(plan, UNLOGGED_SUFFIX) : NULL;
     if (!write_copy(plan, true, error))
         return NULL;
     if (!twin)
@@ -216,7 +228,8 @@ static void take_kernel(struct pass *pass, struct ptx_function *kernel, uint32_t
     const char *note = protect(&plan, is_marked, &reason);
     if (!note) {
         note = ptx_text(module, "%s %s %s%s%s", is_marked ? "refused" : "unprotected", kernel->name,
-                        plan.obstacle ? place_of(module, plan.obstacle) : "", plan.obstacle ? ": " : "", reason.message);
+                        plan.obstacle ? place_of(module, plan.obstacle) : "",
+                        plan.obstacle ? ": " : "", reason.message);
         kernel->body = as_it_came;
         ptx_renumber(kernel);
     }
@@ -227,7 +240,8 @@ static void take_kernel(struct pass *pass, struct ptx_function *kernel, uint32_t
 /* It names labels and variables that flattening has renamed. Line information stays. */
 static void drop_debug_information(struct ptx_module *module)
 {
-    for (struct ptx_statement *at = module->statements.first; at && module->has_debug_info; at = at->next) {
+    for (struct ptx_statement *at = module->statements.first; at && module->has_debug_info;
+         at = at->next) {
         const char *debug = at->kind == PTX_DIRECTIVE ? strstr(at->text, "debug") : NULL;
         if (debug && strncmp(at->text, ".target", strlen(".target")) == 0)
             at->text = ptx_text(module, "%.*s", (int)strcspn(at->text, ","), at->text);
@@ -249,7 +263,8 @@ static void prepare_module(struct ptx_module *module)
     ptx_add_comment(module, NOTES_MARK);
 }
 
-enum pass_result add_checkpoints(struct ptx_module *module, const struct checkpointing *options, struct error *error)
+enum pass_result add_checkpoints(struct ptx_module *module, const struct checkpointing *options,
+                                 struct error *error)
 {
     struct pass pass = {.module = module, .options = options};
     if (!find_marks(&pass)) {

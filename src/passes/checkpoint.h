@@ -1,4 +1,5 @@
-/* The checkpoint pass. docs/checkpoints.md explains it, and checkpoint_state.h what the loader owes. */
+/* The checkpoint pass. docs/checkpoints.md explains it, and checkpoint_state.h what the loader
+ * owes. */
 #pragma once
 
 #include "passes/pass.h"

@@ -1,5 +1,6 @@
-/* Decides, for each write to global memory, how a region that made it can run again: as it is, after
- * undoing it, or by holding it back until the commit. A kernel with any other effect is refused. */
+/* Decides, for each write to global memory, how a region that made it can run again: as it is,
+ * after undoing it, or by holding it back until the commit. A kernel with any other effect is
+ * refused. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -96,9 +97,9 @@ const char *deferred_form(struct ptx_module *module, const struct ptx_statement 
         return NULL;
     for (size_t i = 0; i < sizeof operations / sizeof *operations; i++)
         if (ptx_has(form, operations[i].modifier))
-            return ptx_text(module, "red%s.global.%s%s.%s", ptx_has(form, PTX_MOD_SYS) ? ".sys" : "",
-                            operations[i].name, ptx_has(form, PTX_MOD_NOFTZ) ? ".noftz" : "",
-                            type->name);
+            return ptx_text(module, "red%s.global.%s%s.%s",
+                            ptx_has(form, PTX_MOD_SYS) ? ".sys" : "", operations[i].name,
+                            ptx_has(form, PTX_MOD_NOFTZ) ? ".noftz" : "", type->name);
     return ptx_text(module, "st.volatile.global.b%u", type->bits);
 }
 
@@ -107,19 +108,22 @@ static bool defer(struct search *search, const struct ptx_statement *at)
     struct checkpoint_plan *plan = search->plan;
     const char *form = deferred_form(plan->module, at);
     if (uses_result(search, at))
-        return refuse(search, at, "it uses the result of an atomic on global memory, which can "
-                                  "neither be undone nor wait for the commit");
+        return refuse(search, at,
+                      "it uses the result of an atomic on global memory, which can "
+                      "neither be undone nor wait for the commit");
     unsigned kind = 0;
-    while (form && kind < plan->deferred_form_count && strcmp(plan->deferred_forms[kind], form) != 0)
+    while (form && kind < plan->deferred_form_count &&
+           strcmp(plan->deferred_forms[kind], form) != 0)
         kind++;
     if (!form || kind == KIND_LIMIT - FIRST_DEFERRED_KIND)
         return refuse(search, at, "other blocks can see this write, and it cannot be deferred");
     plan->deferred_forms[kind] = form;
     plan->deferred_form_count += kind == plan->deferred_form_count;
     /* Additions commute with each other, and so do the uses of any one reduction. */
-    plan->keeps_order |= form[0] == 's' || ptx_has(at->form, PTX_MOD_RELEASE) ||
-                         ptx_has(at->form, PTX_MOD_ACQ_REL) ||
-                         (kind > 0 && !(strstr(form, ".add.") && strstr(plan->deferred_forms[0], ".add.")));
+    plan->keeps_order |=
+        form[0] == 's' || ptx_has(at->form, PTX_MOD_RELEASE) ||
+        ptx_has(at->form, PTX_MOD_ACQ_REL) ||
+        (kind > 0 && !(strstr(form, ".add.") && strstr(plan->deferred_forms[0], ".add.")));
     plan->effects[at->index] = EFFECT_DEFERRED;
     return true;
 }
@@ -134,8 +138,9 @@ static bool examine_access(struct search *search, const struct ptx_statement *at
         search->plan->detector == DETECT_DUPLICATE &&
         (uses_result(search, at) || ptx_has(form, PTX_MOD_EXCH) ||
          (!is_global && ptx_types[form->types[0]].kind == PTX_KIND_FLOAT)))
-        return refuse(search, at, "the outcome of this atomic depends on the order of threads, so "
-                                  "two runs cannot be compared; use another --detect");
+        return refuse(search, at,
+                      "the outcome of this atomic depends on the order of threads, so "
+                      "two runs cannot be compared; use another --detect");
     if (!is_global)
         return true;
     if (!access->writes)
@@ -186,12 +191,14 @@ static bool examine(struct search *search, const struct ptx_statement *at)
     if (is_block_barrier(at) && !is_plain_barrier(at))
         return refuse(search, at, "only part of the block meets at this barrier");
     if (form->opcode == PTX_OP_CALL && strcmp(callee_of(at)->name, "__assertfail") != 0)
-        return refuse(search, at,
-                      ptx_text(module, "a call of %.100s cannot be undone",
-                               strcmp(callee_of(at)->name, "vprintf") ? callee_of(at)->name : "printf"));
+        return refuse(
+            search, at,
+            ptx_text(module, "a call of %.100s cannot be undone",
+                     strcmp(callee_of(at)->name, "vprintf") ? callee_of(at)->name : "printf"));
     if (search->plan->detector == DETECT_DUPLICATE && reads_clock(at))
-        return refuse(search, at, "it reads a clock, so two runs cannot be compared; use another "
-                                  "--detect");
+        return refuse(search, at,
+                      "it reads a clock, so two runs cannot be compared; use another "
+                      "--detect");
     if (form->opcode == PTX_OP_MEMBAR || form->opcode == PTX_OP_FENCE)
         search->plan->keeps_order |= !ptx_has(form, PTX_MOD_CTA);
     struct ptx_access accesses[PTX_MAX_ACCESSES];
@@ -227,7 +234,8 @@ static void note_roots(struct search *search, const struct ptx_statement *at, st
 {
     struct ptx_access accesses[PTX_MAX_ACCESSES];
     for (unsigned i = ptx_accesses(at, accesses); i-- > 0;) {
-        if (!may_be_global(search, &accesses[i]) || search->plan->effects[at->index] == EFFECT_DEFERRED)
+        if (!may_be_global(search, &accesses[i]) ||
+            search->plan->effects[at->index] == EFFECT_DEFERRED)
             continue;
         const uint64_t root = root_of(search, &accesses[i]);
         const bool is_read_only = ptx_has(at->form, PTX_MOD_NC) || !accesses[i].address;
@@ -250,8 +258,9 @@ static bool classify(struct search *search, const struct ptx_statement *at, stru
         plan->read |= region.read & parameter_roots;
         plan->written |= region.written & parameter_roots;
         return !(root & (region.read | region.written)) ||
-               refuse(search, at, "other blocks can see this write, and it cannot wait for the "
-                                  "commit, because the same region may read or write that memory");
+               refuse(search, at,
+                      "other blocks can see this write, and it cannot wait for the "
+                      "commit, because the same region may read or write that memory");
     }
     /* An argument could point into a variable, which no launch is checked for. */
     const bool mixes = ((root & parameter_roots) && (region.read & ~parameter_roots)) ||
@@ -274,7 +283,8 @@ static bool examine_region(struct search *search, unsigned start)
     for (int sweep = 0; sweep < 2; sweep++) {
         for (unsigned i = 0; i < search->region_size; i++) {
             const struct ptx_block *block = &plan->flow.blocks[search->region[i]];
-            for (const struct ptx_statement *at = block->first; at != block->last->next; at = at->next) {
+            for (const struct ptx_statement *at = block->first; at != block->last->next;
+                 at = at->next) {
                 if (sweep == 0 && at->kind == PTX_INSTRUCTION)
                     note_roots(search, at, &roots);
                 if (sweep == 1 && plan->effects[at->index] && !classify(search, at, roots))
@@ -315,9 +325,10 @@ bool find_effects(struct checkpoint_plan *plan, struct error *error)
                             .region = calloc(plan->flow.block_count, sizeof(unsigned)),
                             .error = error};
     plan->effects = calloc(plan->kernel->statement_count, sizeof *plan->effects);
-    const bool found = search.origins && search.is_read && search.reached && search.region && plan->effects
-                           ? examine_kernel(&search)
-                           : error_set(error, "out of memory for the PTX");
+    const bool found =
+        search.origins && search.is_read && search.reached && search.region && plan->effects
+            ? examine_kernel(&search)
+            : error_set(error, "out of memory for the PTX");
     free(search.origins);
     free(search.is_read);
     free(search.reached);

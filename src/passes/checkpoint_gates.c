@@ -50,12 +50,14 @@ static void note_shared(struct gates *gates, const struct ptx_variable *variable
     if (strstr(gates->shared_span, move))
         return;
     gates->has_shared = true;
-    gates->shared_span = ptx_text(
-        module, "%s%s and.b32 %%ck_u32, %%ck_t32, -16; min.u32 %%ck_shared_begin, %%ck_shared_begin, %%ck_u32;"
-                "mov.u32 %%ck_u32, %s; add.u32 %%ck_t32, %%ck_t32, %%ck_u32;"
-                "max.u32 %%ck_shared_end, %%ck_shared_end, %%ck_t32;",
-        gates->shared_span, move,
-        variable->size ? ptx_text(module, "%" PRIu64, variable->size) : "%dynamic_smem_size");
+    gates->shared_span = ptx_text(module,
+                                  "%s%s and.b32 %%ck_u32, %%ck_t32, -16; min.u32 "
+                                  "%%ck_shared_begin, %%ck_shared_begin, %%ck_u32;"
+                                  "mov.u32 %%ck_u32, %s; add.u32 %%ck_t32, %%ck_t32, %%ck_u32;"
+                                  "max.u32 %%ck_shared_end, %%ck_shared_end, %%ck_t32;",
+                                  gates->shared_span, move,
+                                  variable->size ? ptx_text(module, "%" PRIu64, variable->size)
+                                                 : "%dynamic_smem_size");
 }
 
 static void survey(struct gates *gates)
@@ -78,15 +80,20 @@ static void emit_declarations(const struct gates *gates, struct ptx_cursor *curs
     const struct checkpoint_plan *plan = gates->plan;
     ptx_emit(cursor,
              ".reg .pred %%ck_p, %%ck_q, %%ck_true, %%ck_others_run; .reg .b16 %%ck_t16;"
-             ".reg .b32 %%ck_t32, %%ck_u32, %%ck_word<4>, %%ck_old<4>, %%ck_seen<4>, %%ck_meant<4>, %%ck_landed<4>,"
-             " %%ck_lost, %%ck_places, %%ck_values, %%ck_is_storing, %%ck_is_second_run, %%ck_sum, %%ck_checksum,"
-             " %%ck_shared_begin, %%ck_shared_end, %%ck_entries, %%ck_again, %%ck_site, %%ck_kind, %%ck_failure,"
+             ".reg .b32 %%ck_t32, %%ck_u32, %%ck_word<4>, %%ck_old<4>, %%ck_seen<4>, "
+             "%%ck_meant<4>, %%ck_landed<4>,"
+             " %%ck_lost, %%ck_places, %%ck_values, %%ck_is_storing, %%ck_is_second_run, %%ck_sum, "
+             "%%ck_checksum,"
+             " %%ck_shared_begin, %%ck_shared_end, %%ck_entries, %%ck_again, %%ck_site, %%ck_kind, "
+             "%%ck_failure,"
              " %%ck_rows, %%ck_logs, %%ck_duplicates, %%ck_watches_damage, %%ck_keeps_order;"
              ".reg .b64 %%ck_address, %%ck_value, %%ck_record;"
-             "setp.eq.u32 %%ck_true, 0, 0; mov.u32 %%ck_rows, %u; mov.u32 %%ck_logs, %d; mov.u32 %%ck_duplicates, %d;"
-             "mov.u32 %%ck_watches_damage, %d; mov.u32 %%ck_keeps_order, %d; mov.u32 %%ck_is_storing, %d; %s",
-             gates->thread.rows, has_undo_log(plan) || plan->has_effect[EFFECT_DEFERRED], gates->duplicates,
-             plan->watches_damage, plan->keeps_order, !plan->is_dry_at_first,
+             "setp.eq.u32 %%ck_true, 0, 0; mov.u32 %%ck_rows, %u; mov.u32 %%ck_logs, %d; mov.u32 "
+             "%%ck_duplicates, %d;"
+             "mov.u32 %%ck_watches_damage, %d; mov.u32 %%ck_keeps_order, %d; mov.u32 "
+             "%%ck_is_storing, %d; %s",
+             gates->thread.rows, has_undo_log(plan) || plan->has_effect[EFFECT_DEFERRED],
+             gates->duplicates, plan->watches_damage, plan->keeps_order, !plan->is_dry_at_first,
              plan->detector == DETECT_REPORTED ? REPORTS_MARK ":" : "");
 }
 
@@ -105,9 +112,11 @@ static void emit_region_start(const struct gates *gates, struct ptx_cursor *curs
         ptx_emit(cursor, "mov.u32 %%ck_meant%1$u, 0; mov.u32 %%ck_landed%1$u, 0;", i);
 }
 
-static void emit_failure_unless_zero(struct ptx_cursor *cursor, const char *value, enum rollback_failure failure)
+static void emit_failure_unless_zero(struct ptx_cursor *cursor, const char *value,
+                                     enum rollback_failure failure)
 {
-    ptx_emit(cursor, "setp.ne.u32 %%ck_p, %s, 0; mov.u32 %%ck_failure, %d; @%%ck_p bra $ck_fail;", value, failure);
+    ptx_emit(cursor, "setp.ne.u32 %%ck_p, %s, 0; mov.u32 %%ck_failure, %d; @%%ck_p bra $ck_fail;",
+             value, failure);
 }
 
 /* Until no thread is at one of the kernel's own barriers. */
@@ -121,23 +130,30 @@ static void emit_meeting(const struct gates *gates, struct ptx_cursor *cursor, b
         emit_wait_for_lanes(&loop);
     ptx_emit(&loop, "barrier.red.or.pred %%ck_p, 0, !%%ck_true; @%%ck_p bra.uni $ck_meet;");
     if (gates->plan->meets_apart && gates->plan->checkpoint_count > 0)
-        ptx_emit(cursor, "barrier.red.or.pred %%ck_others_run, 0, %s%%ck_true;", is_exit ? "!" : "");
+        ptx_emit(cursor, "barrier.red.or.pred %%ck_others_run, 0, %s%%ck_true;",
+                 is_exit ? "!" : "");
     else
         ptx_emit(cursor, "setp.eq.u32 %%ck_others_run, 0, %d;", is_exit);
 }
 
 /* Emits a jump over what the returned cursor is given, for an exit that ends the whole block. */
-static struct ptx_cursor unless_block_ends(struct ptx_cursor *cursor, const struct site *site, const char *name)
+static struct ptx_cursor unless_block_ends(struct ptx_cursor *cursor, const struct site *site,
+                                           const char *name)
 {
     struct ptx_statement *end =
-        site->label ? NULL : ptx_emit(cursor, "@!%%ck_others_run bra.uni $ck_%1$s; $ck_%1$s:", name);
+        site->label ? NULL
+                    : ptx_emit(cursor, "@!%%ck_others_run bra.uni $ck_%1$s; $ck_%1$s:", name);
     return end ? ptx_before(cursor->module, end) : *cursor;
 }
 
-static void emit_digest(const struct gates *gates, struct ptx_cursor *cursor, const struct site *site)
+static void emit_digest(const struct gates *gates, struct ptx_cursor *cursor,
+                        const struct site *site)
 {
     for (unsigned i = 0; i < 4; i++)
-        ptx_emit(cursor, "xor.b32 %%ck_t32, %%ck_meant%1$u, %%ck_landed%1$u; or.b32 %%ck_lost, %%ck_lost, %%ck_t32;", i);
+        ptx_emit(cursor,
+                 "xor.b32 %%ck_t32, %%ck_meant%1$u, %%ck_landed%1$u; or.b32 %%ck_lost, %%ck_lost, "
+                 "%%ck_t32;",
+                 i);
     emit_failure_unless_zero(cursor, "%ck_lost", FAILURE_LOST_STORE);
     ptx_emit(cursor, "mov.u32 %%ck_sum, 0;");
     struct ptx_cursor shared = unless_block_ends(cursor, site, "digested");
@@ -157,7 +173,8 @@ static void emit_deferred(const struct checkpoint_plan *plan, struct ptx_cursor 
     for (unsigned i = 0; i < plan->deferred_form_count; i++) {
         const char *form = plan->deferred_forms[i];
         const char *width = strrchr(form, '.');
-        effects = ptx_text(plan->module, "%s setp.eq.u32 %%ck_p, %%ck_kind, %u; @%%ck_p %s [%%ck_address], %s;",
+        effects = ptx_text(plan->module,
+                           "%s setp.eq.u32 %%ck_p, %%ck_kind, %u; @%%ck_p %s [%%ck_address], %s;",
                            effects, FIRST_DEFERRED_KIND + i, form,
                            strstr(width, "64")                          ? "%ck_value"
                            : strstr(width, "32") || strstr(width, "x2") ? "%ck_t32"
@@ -173,9 +190,11 @@ static void emit_save(const struct gates *gates, struct ptx_cursor *cursor, cons
     ptx_emit(cursor, "mov.u32 %%ck_sum, 0;");
     emit_sweep(gates, cursor, "save_shared");
     emit_step(cursor, "locate");
-    emit_transfer(&gates->thread, cursor, site, TRANSFER_SAVE | (gates->duplicates ? 0 : TRANSFER_DIGEST));
-    ptx_emit(cursor, "st.global.u32 [%%ck_record+%d], %u; st.global.u32 [%%ck_record+%d], %s;", ROW_SITE * ROW_BYTES,
-             site->number, ROW_CHECKSUM * ROW_BYTES, gates->duplicates ? "%ck_checksum" : "%ck_sum");
+    emit_transfer(&gates->thread, cursor, site,
+                  TRANSFER_SAVE | (gates->duplicates ? 0 : TRANSFER_DIGEST));
+    ptx_emit(cursor, "st.global.u32 [%%ck_record+%d], %u; st.global.u32 [%%ck_record+%d], %s;",
+             ROW_SITE * ROW_BYTES, site->number, ROW_CHECKSUM * ROW_BYTES,
+             gates->duplicates ? "%ck_checksum" : "%ck_sum");
     emit_step(cursor, "seal");
     if (gates->plan->is_dry_at_first)
         ptx_emit(cursor, "mov.u32 %%ck_is_storing, 0;");
@@ -211,14 +230,19 @@ static void emit_gate(const struct gates *gates, struct ptx_cursor *cursor, cons
         emit_step(cursor, "leave");
 }
 
-static void emit_restore(const struct gates *gates, struct ptx_cursor *cursor, const struct site *site)
+static void emit_restore(const struct gates *gates, struct ptx_cursor *cursor,
+                         const struct site *site)
 {
     const char *jump = gates->plan->meets_apart ? "bra" : "bra.uni";
-    struct ptx_statement *end = ptx_emit(cursor, "setp.ne.u32 %%ck_p, %%ck_site, %1$u; @%%ck_p %2$s $ck_not_site%1$u;"
-                                                 "$ck_not_site%1$u:", site->number, jump);
+    struct ptx_statement *end =
+        ptx_emit(cursor,
+                 "setp.ne.u32 %%ck_p, %%ck_site, %1$u; @%%ck_p %2$s $ck_not_site%1$u;"
+                 "$ck_not_site%1$u:",
+                 site->number, jump);
     struct ptx_cursor inside = end ? ptx_before(cursor->module, end) : *cursor;
     emit_transfer(&gates->thread, &inside, site, TRANSFER_RESTORE | TRANSFER_DIGEST);
-    ptx_emit(&inside, "ld.global.u32 %%ck_t32, [%%ck_record+%d]; xor.b32 %%ck_t32, %%ck_t32, %%ck_sum;",
+    ptx_emit(&inside,
+             "ld.global.u32 %%ck_t32, [%%ck_record+%d]; xor.b32 %%ck_t32, %%ck_t32, %%ck_sum;",
              ROW_CHECKSUM * ROW_BYTES);
     emit_failure_unless_zero(&inside, "%ck_t32", FAILURE_DAMAGED_BACKUP);
     /* Nobody runs on until everybody's share of the backup has proved sound. */
@@ -236,7 +260,10 @@ static void emit_way_back(const struct gates *gates, struct ptx_cursor *cursor)
         ptx_emit(cursor, "bra.uni $ck_resume%d;", SITE_ENTRY);
         return;
     }
-    ptx_emit(cursor, "setp.eq.u32 %%ck_p, %%ck_again, 0; @%%ck_p bra.uni $ck_resume%d; mov.u32 %%ck_sum, 0;", SITE_ENTRY);
+    ptx_emit(
+        cursor,
+        "setp.eq.u32 %%ck_p, %%ck_again, 0; @%%ck_p bra.uni $ck_resume%d; mov.u32 %%ck_sum, 0;",
+        SITE_ENTRY);
     emit_sweep(gates, cursor, "restore_shared");
     emit_step(cursor, "locate");
     for (unsigned number = SITE_EXIT; number < gates->thread.site_count; number++)
@@ -270,15 +297,19 @@ static void emit_all(const struct gates *gates, struct ptx_statement **instructi
         start = ptx_after(module, start.before);
     emit_declarations(gates, &start);
     struct ptx_cursor end = ptx_after(module, exit);
-    ptx_emit(&end, "$ck_fail: mov.u64 %%ck_address, %s; cvta.global.u64 %%ck_address, %%ck_address; %s trap; $ck_roll_back:",
+    ptx_emit(&end,
+             "$ck_fail: mov.u64 %%ck_address, %s; cvta.global.u64 %%ck_address, %%ck_address; %s "
+             "trap; $ck_roll_back:",
              emit_own_name(plan), step_text(module, "fail"));
 
-    ptx_emit(&start, "%s %s $ck_resume%d:", gates->shared_span, step_text(module, "enter"), SITE_ENTRY);
+    ptx_emit(&start, "%s %s $ck_resume%d:", gates->shared_span, step_text(module, "enter"),
+             SITE_ENTRY);
     emit_region_start(gates, &start);
     emit_clearing(&gates->thread, &start);
     for (unsigned number = SITE_EXIT; number < gates->thread.site_count; number++) {
         const struct site *site = &gates->thread.sites[number];
-        struct ptx_cursor here = site->label ? ptx_after(module, site->label) : ptx_before(module, exit);
+        struct ptx_cursor here =
+            site->label ? ptx_after(module, site->label) : ptx_before(module, exit);
         emit_gate(gates, &here, site);
     }
     emit_way_back(gates, &end);
@@ -287,9 +318,11 @@ static void emit_all(const struct gates *gates, struct ptx_statement **instructi
     if (!ptx_edits_succeeded(module, &ignored))
         return;
     /* Where all threads meet at the same instruction, ptxas need not provide for others. */
-    for (struct ptx_statement *at = plan->kernel->body.first; at && !plan->meets_apart; at = at->next)
+    for (struct ptx_statement *at = plan->kernel->body.first; at && !plan->meets_apart;
+         at = at->next)
         if (is_block_barrier(at) && at->index == 0 && at->form->opcode == PTX_OP_BARRIER)
-            ptx_set_mnemonic(module, at, ptx_text(module, "bar%s", at->form->text + strlen("barrier")));
+            ptx_set_mnemonic(module, at,
+                             ptx_text(module, "bar%s", at->form->text + strlen("barrier")));
     for (struct ptx_statement **each = instructions; *each; each++)
         track_instruction(plan, *each);
     for (struct ptx_statement *at = plan->kernel->body.first; at; at = at->next)
@@ -301,7 +334,8 @@ static void emit_all(const struct gates *gates, struct ptx_statement **instructi
 bool add_gates(const struct checkpoint_plan *plan, struct error *error)
 {
     struct gates gates = {.plan = plan, .duplicates = plan->detector == DETECT_DUPLICATE};
-    struct ptx_statement **instructions = (struct ptx_statement **)calloc(plan->kernel->statement_count + 1, sizeof(void *));
+    struct ptx_statement **instructions =
+        (struct ptx_statement **)calloc(plan->kernel->statement_count + 1, sizeof(void *));
     const bool found = thread_state_find(&gates.thread, plan, error) &&
                        (instructions || error_set(error, "out of memory for the PTX"));
     if (found) {

@@ -1,8 +1,9 @@
 /* Finds where a block's threads may part, and so which checkpoints all of them can wait at.
  *
- * Threads that part for good, with no barrier or checkpoint ahead of them, take no part. A checkpoint
- * that other threads may pass by is sound only if no barrier lies ahead at which they could wait for
- * those that stopped. Any other is dropped, and its work is committed by the next. */
+ * Threads that part for good, with no barrier or checkpoint ahead of them, take no part. A
+ * checkpoint that other threads may pass by is sound only if no barrier lies ahead at which they
+ * could wait for those that stopped. Any other is dropped, and its work is committed by the next.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -176,9 +177,8 @@ static bool varies_by_itself(const struct ptx_statement *instruction)
             return true;
     if (form->opcode == PTX_OP_LD)
         return form->space == PTX_SPACE_LOCAL || form->space == PTX_SPACE_GENERIC;
-    return ptx_opcodes[form->opcode].class > PTX_CLASS_SPECIAL_FUNCTION
-               ? !ptx_is(form, PTX_JUMPS)
-               : ptx_is(form, PTX_CARRY);
+    return ptx_opcodes[form->opcode].class > PTX_CLASS_SPECIAL_FUNCTION ? !ptx_is(form, PTX_JUMPS)
+                                                                        : ptx_is(form, PTX_CARRY);
 }
 
 static void follow_register(void *context, struct ptx_register *reg, unsigned use)
@@ -260,8 +260,9 @@ static void conclude(struct search *search)
             plan->dropped = block->first->next;
         facts->is_checkpoint &= !facts->is_unsafe;
         plan->checkpoint_count += facts->is_checkpoint;
-        plan->meets_apart |= (facts->is_checkpoint && (facts->is_partial || facts->is_shorthanded)) ||
-                             (facts->is_shorthanded && has(block, waits));
+        plan->meets_apart |=
+            (facts->is_checkpoint && (facts->is_partial || facts->is_shorthanded)) ||
+            (facts->is_shorthanded && has(block, waits));
         plan->warps_part |= facts->is_shorthanded && has(block, names_lanes);
     }
 }

@@ -16,9 +16,11 @@ bool checkpointing_read(struct checkpointing *options, struct error *error)
     int scope = CHECKPOINT_MARKED;
     int detector = DETECT_BY_KERNEL;
     long spill = DEFAULT_SPILL_MIB;
-    const bool read = option_choice(OPTION_CHECKPOINT, scopes, COUNT_OF(scopes), &scope, error) &&
-                      option_choice(OPTION_DETECT, detector_names, DETECT_BY_KERNEL, &detector, error) &&
-                      option_number(OPTION_LOG_SPILL, 0, MOST_SPILL_MIB, &spill, error);
-    *options = (struct checkpointing){(enum checkpoint_scope)scope, (enum detector)detector, (uint64_t)spill << 20};
+    const bool read =
+        option_choice(OPTION_CHECKPOINT, scopes, COUNT_OF(scopes), &scope, error) &&
+        option_choice(OPTION_DETECT, detector_names, DETECT_BY_KERNEL, &detector, error) &&
+        option_number(OPTION_LOG_SPILL, 0, MOST_SPILL_MIB, &spill, error);
+    *options = (struct checkpointing){(enum checkpoint_scope)scope, (enum detector)detector,
+                                      (uint64_t)spill << 20};
     return read;
 }

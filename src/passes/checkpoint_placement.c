@@ -70,8 +70,8 @@ static uint64_t local_bytes(const struct ptx_function *kernel)
     return bytes;
 }
 
-static unsigned choose_places(const struct checkpoint_plan *plan, const struct ptx_liveness *liveness,
-                              bool *live, struct place *places)
+static unsigned choose_places(const struct checkpoint_plan *plan,
+                              const struct ptx_liveness *liveness, bool *live, struct place *places)
 {
     const struct ptx_flow *flow = &plan->flow;
     unsigned count = 0;
@@ -81,10 +81,12 @@ static unsigned choose_places(const struct checkpoint_plan *plan, const struct p
         if (last < 0)
             continue;
         struct place place = best_place(plan, first, (unsigned)last, liveness, live);
-        const unsigned work = (flow->blocks[last].last->index - flow->blocks[first].first->index + 1) *
-                              (back_edges > 1 ? TURNS_OF_INNER_LOOP : 1);
+        const unsigned work =
+            (flow->blocks[last].last->index - flow->blocks[first].first->index + 1) *
+            (back_edges > 1 ? TURNS_OF_INNER_LOOP : 1);
         place.period =
-            WORK_PER_CHECKPOINT * (GATE_INSTRUCTIONS + INSTRUCTIONS_PER_WORD * place.words) / work + 1;
+            WORK_PER_CHECKPOINT * (GATE_INSTRUCTIONS + INSTRUCTIONS_PER_WORD * place.words) / work +
+            1;
         if (place.after)
             places[count++] = place;
         first = (unsigned)last;
@@ -95,12 +97,14 @@ static unsigned choose_places(const struct checkpoint_plan *plan, const struct p
 static void mark(const struct checkpoint_plan *plan, const struct place *place, unsigned number)
 {
     struct ptx_cursor top = ptx_after(plan->module, plan->kernel->body.first);
-    ptx_emit(&top, ".reg .b32 %%ck_turns%u, " CHECKPOINT_MARK "$auto%u; .reg .pred %%ck_is_due%u;"
-                   "mov.u32 %%ck_turns%u, 0;",
+    ptx_emit(&top,
+             ".reg .b32 %%ck_turns%u, " CHECKPOINT_MARK "$auto%u; .reg .pred %%ck_is_due%u;"
+             "mov.u32 %%ck_turns%u, 0;",
              number, number, number, number);
     struct ptx_cursor here = ptx_after(plan->module, place->after);
     ptx_emit(&here,
-             "add.u32 %%ck_turns%1$u, %%ck_turns%1$u, 1; setp.gt.u32 %%ck_is_due%1$u, %%ck_turns%1$u, %2$u;"
+             "add.u32 %%ck_turns%1$u, %%ck_turns%1$u, 1; setp.gt.u32 %%ck_is_due%1$u, "
+             "%%ck_turns%1$u, %2$u;"
              "@!%%ck_is_due%1$u bra $ck_not_due%1$u; mov.u32 %%ck_turns%1$u, 0;"
              "$ck_due%1$u: mov.b32 " CHECKPOINT_MARK "$auto%1$u, 0; $ck_not_due%1$u:",
              number, place->period);

@@ -16,7 +16,7 @@
 
 enum effect {
     EFFECT_NONE,
-    EFFECT_REPEATABLE,       /* a store to memory that its region does not read */
+    EFFECT_REPEATABLE,        /* a store to memory that its region does not read */
     EFFECT_UNDONE_IF_ALIASED, /* the same, provided that the arguments do not overlap */
     EFFECT_UNDONE,
     EFFECT_DEFERRED,

@@ -1,5 +1,6 @@
-/* What kernels with checkpoints share with the host. The rewritten text holds no address: the loader
- * makes a `struct backup_pool` for each context, and stores its address in BACKUPS_SYMBOL. */
+/* What kernels with checkpoints share with the host. The rewritten text holds no address: the
+ * loader makes a `struct backup_pool` for each context, and stores its address in BACKUPS_SYMBOL.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -10,13 +11,14 @@
 #define BACKUPS_SYMBOL "cushion_backups"
 #define BLOCK_SYMBOL "cushion_block" /* a struct block_state in shared memory */
 
-/* Twins of a kernel. The first is for arguments that do not overlap; the second has no checkpoints. */
+/* Twins of a kernel. The first is for arguments that do not overlap; the second has no checkpoints.
+ */
 #define UNLOGGED_SUFFIX "$unlogged"
 #define UNPROTECTED_SUFFIX "$unprotected"
 
 enum {
     BACKUP_SM_LIMIT = 256, /* further SMs share the units of these */
-    UNITS_PER_SM = 32, /* a block claims some of its SM's units for as long as it runs */
+    UNITS_PER_SM = 32,     /* a block claims some of its SM's units for as long as it runs */
     UNIT_BYTES = 22 << 10,
     ATTEMPT_LIMIT = 8, /* failures of one region, after which the block accuses its SM */
     FAILED_NAME_SIZE = 256,

@@ -1,5 +1,6 @@
-/* The steps of a checkpoint that are the same in every kernel. The pass pastes the PTX of each body,
- * so a step talks to the code around it through registers named %ck_*, and has no return statement.
+/* The steps of a checkpoint that are the same in every kernel. The pass pastes the PTX of each
+ * body, so a step talks to the code around it through registers named %ck_*, and has no return
+ * statement.
  *
  * Every thread of the block takes every step, since those that have left the kernel wait at its
  * exit. They may do so at different addresses, which is why no barrier here is aligned. */
@@ -28,7 +29,8 @@ enum {
     HEARTBEAT_NS = 50 * 1000 * 1000,
 };
 
-struct __align__(16) entry {
+struct __align__(16) entry
+{
     unsigned long long value, head;
 };
 
@@ -89,10 +91,11 @@ HELPER void meet()
 
 HELPER void fail_if(bool condition, enum rollback_failure failure)
 {
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; mov.u32 %%ck_failure, %1; @p bra $ck_fail; }"
-                 :
-                 : "r"((uint32_t)condition), "r"((uint32_t)failure)
-                 : "memory");
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %0, 0; mov.u32 %%ck_failure, %1; @p bra $ck_fail; }"
+        :
+        : "r"((uint32_t)condition), "r"((uint32_t)failure)
+        : "memory");
 }
 
 HELPER uint32_t mix(uint32_t digest, uint32_t word)
@@ -133,7 +136,8 @@ HELPER void show_progress()
         mirror()->heartbeat = pool()->heartbeat = block.heartbeat = time;
 }
 
-/* Enough for its state. A block that logs takes its whole share of the SM, and more in a small grid. */
+/* Enough for its state. A block that logs takes its whole share of the SM, and more in a small
+ * grid. */
 HELPER uint32_t units_wanted(uint32_t state_bytes)
 {
     const uint32_t needed = (state_bytes + UNIT_BYTES - 1) / UNIT_BYTES;
@@ -188,7 +192,8 @@ STEP(enter)
         block.votes = block.has_saved = 0;
         const struct backup_pool *shared_by_all = pool();
         const uint32_t sm = this_sm() % shared_by_all->sm_count;
-        const uint32_t state_bytes = record_bytes() + (GET(shared_end) - GET(shared_begin) + 15 & ~15U);
+        const uint32_t state_bytes =
+            record_bytes() + (GET(shared_end) - GET(shared_begin) + 15 & ~15U);
         const uint32_t count = units_wanted(state_bytes);
         fail_if(count > UNITS_PER_SM, FAILURE_NO_ROOM);
         /* Its result is not needed until the claim is back, so the two trips overlap. */
@@ -316,7 +321,8 @@ STEP(find_damage)
             unsigned long long *listed = &list->entries[place].word_address;
             const uint64_t address = *(volatile unsigned long long *)listed & ~1ULL;
             const uint64_t offset = address - address_of(entry);
-            if (kind_of(entry) >= FIRST_DEFERRED_KIND || offset >= 8 || offset + 4 > 1U << kind_of(entry))
+            if (kind_of(entry) >= FIRST_DEFERRED_KIND || offset >= 8 ||
+                offset + 4 > 1U << kind_of(entry))
                 continue;
             __threadfence();
             fail_if((uint32_t)(entry.value >> 8 * offset) ==
@@ -330,8 +336,8 @@ STEP(find_damage)
     }
 }
 
-/* Sets %ck_again to whether the region must run again. Two runs that both stored must have stored to
- * the same places: a store that strayed may have hit another block's data. */
+/* Sets %ck_again to whether the region must run again. Two runs that both stored must have stored
+ * to the same places: a store that strayed may have hit another block's data. */
 STEP(judge)
 {
     const bool compares = GET(duplicates) && block.is_second_run;
@@ -400,7 +406,8 @@ STEP(undo)
         if (done + own < count)
             entry = read_entry(count - 1 - done - own);
         const bool undoes = kind_of(entry) < FIRST_DEFERRED_KIND;
-        const uint32_t rivals = __match_any_sync(lanes, undoes ? address_of(entry) / 8 : ~(uint64_t)own);
+        const uint32_t rivals =
+            __match_any_sync(lanes, undoes ? address_of(entry) / 8 : ~(uint64_t)own);
         const uint32_t rank = __popc(rivals & ((1U << own % WARP) - 1));
 #pragma unroll 1
         for (uint32_t warp = 0; warp < warps(); warp++) {
@@ -437,7 +444,8 @@ STEP(retry)
     SET(again, block.has_saved);
 }
 
-/* Only the first failure of a context is told. The others wait, or their trap would cut it short. */
+/* Only the first failure of a context is told. The others wait, or their trap would cut it short.
+ */
 STEP(fail)
 {
     if (atomicExch(&pool()->has_failed, 1U) == 0) {

@@ -1,4 +1,5 @@
-/* A live register is saved, unless it can be computed again from the launch and the thread's place. */
+/* A live register is saved, unless it can be computed again from the launch and the thread's place.
+ */
 #include "passes/checkpoint_thread.h"
 
 #include <inttypes.h>
@@ -37,7 +38,8 @@ static bool is_constant(const struct thread_state *state, const struct ptx_state
     const enum ptx_class class = ptx_opcodes[form->opcode].class;
     const bool is_integer = ptx_types[form->types[0]].kind != PTX_KIND_FLOAT;
     if (at->guard || ptx_is(form, PTX_CARRY) || ptx_has(form, PTX_MOD_CC) ||
-        !(form->opcode == PTX_OP_LD || class == PTX_CLASS_MOVE || (class < PTX_CLASS_MOVE && is_integer)))
+        !(form->opcode == PTX_OP_LD || class == PTX_CLASS_MOVE ||
+          (class < PTX_CLASS_MOVE && is_integer)))
         return false;
     for (unsigned i = 1; i < at->operand_count; i++)
         if (!is_constant_operand(state, &at->operands[i]))
@@ -80,19 +82,23 @@ static uint64_t find_locals(struct thread_state *state)
     return words;
 }
 
-static bool add_site(struct thread_state *state, const struct ptx_liveness *liveness, struct ptx_statement *label)
+static bool add_site(struct thread_state *state, const struct ptx_liveness *liveness,
+                     struct ptx_statement *label)
 {
     struct site *site = &state->sites[state->site_count];
-    *site = (struct site){state->site_count++, label, calloc(state->register_count + 1, sizeof(bool))};
+    *site =
+        (struct site){state->site_count++, label, calloc(state->register_count + 1, sizeof(bool))};
     if (site->live && label)
         ptx_live_after(liveness, label, site->live);
     return site->live;
 }
 
-static bool find_sites(struct thread_state *state, const struct ptx_liveness *liveness, struct error *error)
+static bool find_sites(struct thread_state *state, const struct ptx_liveness *liveness,
+                       struct error *error)
 {
     const struct checkpoint_plan *plan = state->plan;
-    bool has_memory = add_site(state, liveness, plan->kernel->body.first) && add_site(state, liveness, NULL);
+    bool has_memory =
+        add_site(state, liveness, plan->kernel->body.first) && add_site(state, liveness, NULL);
     for (unsigned i = 0; has_memory && i < plan->flow.block_count; i++)
         if (plan->blocks[i].is_checkpoint)
             has_memory = add_site(state, liveness, plan->flow.blocks[i].first);
@@ -112,7 +118,8 @@ static bool find_sites(struct thread_state *state, const struct ptx_liveness *li
     return true;
 }
 
-bool thread_state_find(struct thread_state *state, const struct checkpoint_plan *plan, struct error *error)
+bool thread_state_find(struct thread_state *state, const struct checkpoint_plan *plan,
+                       struct error *error)
 {
     const size_t registers = plan->kernel->register_count + 1;
     *state = (struct thread_state){
@@ -120,11 +127,13 @@ bool thread_state_find(struct thread_state *state, const struct checkpoint_plan 
         .register_count = plan->kernel->register_count,
         .constants = (const struct ptx_statement **)calloc(registers, sizeof(void *)),
         .in_order = (const struct ptx_statement **)calloc(registers, sizeof(void *)),
-        .locals = (const struct ptx_variable **)calloc(plan->module->variable_count + 1, sizeof(void *)),
+        .locals =
+            (const struct ptx_variable **)calloc(plan->module->variable_count + 1, sizeof(void *)),
         .sites = calloc(FIRST_CHECKPOINT + plan->checkpoint_count, sizeof *state->sites)};
     unsigned *writes = calloc(registers, sizeof *writes);
     struct ptx_liveness *liveness = ptx_liveness_build(&plan->flow, error);
-    bool found = state->constants && state->in_order && state->locals && state->sites && writes && liveness;
+    bool found =
+        state->constants && state->in_order && state->locals && state->sites && writes && liveness;
     if (found) {
         find_constants(state, writes);
         found = find_sites(state, liveness, error);
@@ -147,35 +156,49 @@ void thread_state_free(struct thread_state *state)
 }
 
 /* Between a register and %ck_word<4>. */
-static void emit_conversion(struct ptx_cursor *cursor, const struct ptx_register *reg, bool to_words)
+static void emit_conversion(struct ptx_cursor *cursor, const struct ptx_register *reg,
+                            bool to_words)
 {
     const char *name = reg->name;
     switch (ptx_types[reg->type].bits) {
     case 1:
-        ptx_emit(cursor, to_words ? "selp.u32 %%ck_word0, 1, 0, %s;" : "setp.ne.u32 %s, %%ck_word0, 0;", name);
+        ptx_emit(cursor,
+                 to_words ? "selp.u32 %%ck_word0, 1, 0, %s;" : "setp.ne.u32 %s, %%ck_word0, 0;",
+                 name);
         break;
     case 8:
-        ptx_emit(cursor, to_words ? "cvt.u32.u8 %%ck_word0, %s;" : "cvt.u8.u32 %s, %%ck_word0;", name);
+        ptx_emit(cursor, to_words ? "cvt.u32.u8 %%ck_word0, %s;" : "cvt.u8.u32 %s, %%ck_word0;",
+                 name);
         break;
     case 16:
-        ptx_emit(cursor, to_words ? "mov.b16 %%ck_t16, %s; cvt.u32.u16 %%ck_word0, %%ck_t16;"
-                                  : "cvt.u16.u32 %%ck_t16, %%ck_word0; mov.b16 %s, %%ck_t16;", name);
+        ptx_emit(cursor,
+                 to_words ? "mov.b16 %%ck_t16, %s; cvt.u32.u16 %%ck_word0, %%ck_t16;"
+                          : "cvt.u16.u32 %%ck_t16, %%ck_word0; mov.b16 %s, %%ck_t16;",
+                 name);
         break;
     case 32:
         ptx_emit(cursor, to_words ? "mov.b32 %%ck_word0, %s;" : "mov.b32 %s, %%ck_word0;", name);
         break;
     case 64:
-        ptx_emit(cursor, to_words ? "mov.b64 {%%ck_word0, %%ck_word1}, %s;" : "mov.b64 %s, {%%ck_word0, %%ck_word1};", name);
+        ptx_emit(cursor,
+                 to_words ? "mov.b64 {%%ck_word0, %%ck_word1}, %s;"
+                          : "mov.b64 %s, {%%ck_word0, %%ck_word1};",
+                 name);
         break;
     default:
-        ptx_emit(cursor, to_words ? "mov.b128 {%%ck_value, %%ck_address}, %s; mov.b64 {%%ck_word0, %%ck_word1}, %%ck_value;"
-                                    "mov.b64 {%%ck_word2, %%ck_word3}, %%ck_address;"
-                                  : "mov.b64 %%ck_value, {%%ck_word0, %%ck_word1}; mov.b64 %%ck_address, {%%ck_word2, %%ck_word3};"
-                                    "mov.b128 %s, {%%ck_value, %%ck_address};", name);
+        ptx_emit(cursor,
+                 to_words ? "mov.b128 {%%ck_value, %%ck_address}, %s; mov.b64 {%%ck_word0, "
+                            "%%ck_word1}, %%ck_value;"
+                            "mov.b64 {%%ck_word2, %%ck_word3}, %%ck_address;"
+                          : "mov.b64 %%ck_value, {%%ck_word0, %%ck_word1}; mov.b64 %%ck_address, "
+                            "{%%ck_word2, %%ck_word3};"
+                            "mov.b128 %s, {%%ck_value, %%ck_address};",
+                 name);
     }
 }
 
-static void emit_word(struct ptx_cursor *cursor, const char *base, unsigned row, unsigned word, unsigned transfer)
+static void emit_word(struct ptx_cursor *cursor, const char *base, unsigned row, unsigned word,
+                      unsigned transfer)
 {
     if (transfer & TRANSFER_RESTORE)
         ptx_emit(cursor, "ld.global.u32 %%ck_word%u, [%s+%u];", word, base, row * ROW_BYTES);
@@ -185,11 +208,13 @@ static void emit_word(struct ptx_cursor *cursor, const char *base, unsigned row,
         emit_mix(cursor, "%ck_sum", ptx_text(cursor->module, "%%ck_word%u", word));
 }
 
-static void emit_local(struct ptx_cursor *cursor, const struct ptx_variable *local, unsigned row, unsigned transfer)
+static void emit_local(struct ptx_cursor *cursor, const struct ptx_variable *local, unsigned row,
+                       unsigned transfer)
 {
     struct ptx_statement *close =
-        ptx_emit(cursor, "{ .reg .b32 %%left; .reg .b64 %%from, %%to; mov.u32 %%left, %" PRIu64 ";"
-                         "mov.u64 %%from, %s; mov.u64 %%to, %%ck_record; $ck_copy: }",
+        ptx_emit(cursor,
+                 "{ .reg .b32 %%left; .reg .b64 %%from, %%to; mov.u32 %%left, %" PRIu64 ";"
+                 "mov.u64 %%from, %s; mov.u64 %%to, %%ck_record; $ck_copy: }",
                  local->size / 4, local->name);
     if (!close)
         return;
@@ -199,8 +224,10 @@ static void emit_local(struct ptx_cursor *cursor, const struct ptx_variable *loc
     emit_word(&loop, "%to", row, 0, transfer);
     if (transfer & TRANSFER_RESTORE)
         ptx_emit(&loop, "st.local.u32 [%%from], %%ck_word0;");
-    ptx_emit(&loop, "add.u64 %%from, %%from, 4; add.u64 %%to, %%to, %d; sub.u32 %%left, %%left, 1;"
-                    "setp.ne.u32 %%ck_p, %%left, 0; @%%ck_p bra $ck_copy;", ROW_BYTES);
+    ptx_emit(&loop,
+             "add.u64 %%from, %%from, 4; add.u64 %%to, %%to, %d; sub.u32 %%left, %%left, 1;"
+             "setp.ne.u32 %%ck_p, %%left, 0; @%%ck_p bra $ck_copy;",
+             ROW_BYTES);
 }
 
 static void note_needed(void *live, struct ptx_register *reg, unsigned use)
@@ -210,7 +237,8 @@ static void note_needed(void *live, struct ptx_register *reg, unsigned use)
 }
 
 /* The live ones, and those that they are made from. */
-void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor, const struct site *site)
+void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor,
+                    const struct site *site)
 {
     size_t count = 0;
     while (state->in_order[count])
@@ -223,8 +251,8 @@ void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor,
             ptx_emit(cursor, "%s", ptx_instruction_text(cursor->module, state->in_order[i]));
 }
 
-void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor, const struct site *site,
-                   unsigned transfer)
+void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor,
+                   const struct site *site, unsigned transfer)
 {
     unsigned row = FIRST_SAVED_ROW;
     emit_mix(cursor, "%ck_sum", ptx_text(cursor->module, "%u", site->number));

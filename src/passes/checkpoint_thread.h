@@ -23,7 +23,8 @@ struct thread_state {
 };
 
 /* Before any edit. */
-bool thread_state_find(struct thread_state *state, const struct checkpoint_plan *plan, struct error *error);
+bool thread_state_find(struct thread_state *state, const struct checkpoint_plan *plan,
+                       struct error *error);
 void thread_state_free(struct thread_state *state);
 
 enum transfer {
@@ -31,11 +32,13 @@ enum transfer {
     TRANSFER_SAVE = 1 << 1,   /* to the record at %ck_record */
     TRANSFER_RESTORE = 1 << 2,
 };
-void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor, const struct site *site,
-                   unsigned transfer);
+void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor,
+                   const struct site *site, unsigned transfer);
 
-/* Computes again what the site does not save. After a commit too, so that it is not live in the gate. */
-void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor, const struct site *site);
+/* Computes again what the site does not save. After a commit too, so that it is not live in the
+ * gate. */
+void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor,
+                    const struct site *site);
 
 /* Registers that some path leaves unset would differ between two runs. */
 void emit_clearing(const struct thread_state *state, struct ptx_cursor *cursor);

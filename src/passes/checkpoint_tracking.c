@@ -1,7 +1,8 @@
 /* The code inside a region: around its stores, its barriers and its assertions.
  *
  * %ck_places is a digest of the addresses that a thread has stored to. Under duplication %ck_values
- * is one of what it stored, and each store is read back, since a fault can strike on the way out. */
+ * is one of what it stored, and each store is read back, since a fault can strike on the way out.
+ */
 #include <inttypes.h>
 #include <string.h>
 
@@ -18,8 +19,8 @@ struct write {
 
 void emit_mix(struct ptx_cursor *cursor, const char *digest, const char *word)
 {
-    ptx_emit(cursor, "shf.l.wrap.b32 %1$s, %1$s, %1$s, %3$d; mad.lo.u32 %1$s, %1$s, %4$d, %2$s;", digest,
-             word, MIX_ROTATION, MIX_FACTOR);
+    ptx_emit(cursor, "shf.l.wrap.b32 %1$s, %1$s, %1$s, %3$d; mad.lo.u32 %1$s, %1$s, %4$d, %2$s;",
+             digest, word, MIX_ROTATION, MIX_FACTOR);
 }
 
 static const char *guard_text(struct ptx_module *module, const struct ptx_statement *instruction)
@@ -34,11 +35,13 @@ static void emit_element(struct write *write, const struct ptx_operand *element)
 {
     const enum ptx_type type = write->instruction->form->types[0];
     const char *text = ptx_operand_text(write->plan->module, element);
-    const unsigned bits = element->kind == PTX_OPERAND_REGISTER ? ptx_types[element->reg->type].bits : 0;
+    const unsigned bits =
+        element->kind == PTX_OPERAND_REGISTER ? ptx_types[element->reg->type].bits : 0;
     if (element->kind >= PTX_OPERAND_INTEGER && element->kind <= PTX_OPERAND_F64)
         ptx_emit(&write->before, "mov.b64 %%ck_value, %#" PRIx64 ";", ptx_immediate(element, type));
     else if (bits == 16 || bits == 32)
-        ptx_emit(&write->before, "mov.b%1$u %%ck_t%1$u, %2$s; cvt.u64.u%1$u %%ck_value, %%ck_t%1$u;", bits, text);
+        ptx_emit(&write->before,
+                 "mov.b%1$u %%ck_t%1$u, %2$s; cvt.u64.u%1$u %%ck_value, %%ck_t%1$u;", bits, text);
     else
         ptx_emit(&write->before, "%s %%ck_value, %s;", bits == 8 ? "cvt.u64.u8" : "mov.b64", text);
 }
@@ -51,11 +54,13 @@ static void emit_words(struct write *write)
         const unsigned word = i * bits / 32;
         emit_element(write, value->count ? &value->elements[i] : value);
         if (bits == 64)
-            ptx_emit(&write->before, "mov.b64 {%%ck_word%u, %%ck_word%u}, %%ck_value;", word, word + 1);
+            ptx_emit(&write->before, "mov.b64 {%%ck_word%u, %%ck_word%u}, %%ck_value;", word,
+                     word + 1);
         else if (bits == 32)
             ptx_emit(&write->before, "cvt.u32.u64 %%ck_word%u, %%ck_value;", word);
         else
-            ptx_emit(&write->before, "cvt.u32.u64 %%ck_t32, %%ck_value; bfi.b32 %%ck_word%u, %%ck_t32, %s, %u, %u;",
+            ptx_emit(&write->before,
+                     "cvt.u32.u64 %%ck_t32, %%ck_value; bfi.b32 %%ck_word%u, %%ck_t32, %s, %u, %u;",
                      word, i * bits % 32 ? ptx_text(write->plan->module, "%%ck_word%u", word) : "0",
                      i * bits % 32, bits);
     }
@@ -66,7 +71,8 @@ static void emit_load(const struct write *write, struct ptx_cursor *cursor, cons
                       const char *name)
 {
     if (write->words == 4)
-        ptx_emit(cursor, "%1$s.global.v4.u32 {%2$s0, %2$s1, %2$s2, %2$s3}, [%%ck_address];", prefix, name);
+        ptx_emit(cursor, "%1$s.global.v4.u32 {%2$s0, %2$s1, %2$s2, %2$s3}, [%%ck_address];", prefix,
+                 name);
     else if (write->words == 2)
         ptx_emit(cursor, "%1$s.global.v2.u32 {%2$s0, %2$s1}, [%%ck_address];", prefix, name);
     else
@@ -79,7 +85,8 @@ static void emit_entry(struct write *write, unsigned kind, const char *name, uns
     struct ptx_module *module = write->plan->module;
     const char *high = write->words > 1 ? ptx_text(module, "%s%u", name, first_word + 1) : "0";
     ptx_emit(&write->before,
-             "{ .reg .pred %%far, %%fits; .reg .b32 %%index, %%near, %%all, %%low, %%high, %%check, %%part, %%second;"
+             "{ .reg .pred %%far, %%fits; .reg .b32 %%index, %%near, %%all, %%low, %%high, "
+             "%%check, %%part, %%second;"
              ".reg .b64 %%head, %%log, %%spill;"
              "atom.shared.add.u32 %%index, [" BLOCK_SYMBOL "+%1$zu], 1;"
              "ld.shared.v2.u32 {%%near, %%all}, [" BLOCK_SYMBOL "+%2$zu];"
@@ -118,15 +125,18 @@ static void emit_late_check(struct write *write, const char *guard)
 {
     for (unsigned i = 0; i < write->words; i++)
         ptx_emit(&write->after,
-                 "xor.b32 %%ck_t32, %%ck_meant%1$u, %%ck_landed%1$u; or.b32 %%ck_lost, %%ck_lost, %%ck_t32;"
+                 "xor.b32 %%ck_t32, %%ck_meant%1$u, %%ck_landed%1$u; or.b32 %%ck_lost, %%ck_lost, "
+                 "%%ck_t32;"
                  "%2$smov.b32 %%ck_meant%1$u, %%ck_word%1$u;",
                  i, guard);
-    emit_load(write, &write->after, ptx_text(write->plan->module, "%sld.relaxed.gpu", guard), "%ck_landed");
+    emit_load(write, &write->after, ptx_text(write->plan->module, "%sld.relaxed.gpu", guard),
+              "%ck_landed");
 }
 
 static void emit_digest_of_address(struct write *write, const char *digest)
 {
-    ptx_emit(&write->before, "mov.b64 {%%ck_t32, %%ck_u32}, %%ck_address; xor.b32 %%ck_t32, %%ck_t32, %%ck_u32;");
+    ptx_emit(&write->before,
+             "mov.b64 {%%ck_t32, %%ck_u32}, %%ck_address; xor.b32 %%ck_t32, %%ck_t32, %%ck_u32;");
     emit_mix(&write->before, digest, "%ck_t32");
 }
 
@@ -141,7 +151,8 @@ static void track_store(struct write *write)
             emit_entry(write, (unsigned)__builtin_ctz(write->bytes | 8), "%ck_old", word);
     }
     if (plan->is_dry_at_first) {
-        const struct ptx_statement *test = ptx_emit(&write->before, "setp.ne.u32 %%ck_p, %%ck_is_storing, 0;");
+        const struct ptx_statement *test =
+            ptx_emit(&write->before, "setp.ne.u32 %%ck_p, %%ck_is_storing, 0;");
         write->instruction->guard = test ? test->operands->reg : NULL;
         write->instruction->guard_negated = false;
     }
@@ -177,10 +188,12 @@ static void emit_bypass(struct write *write)
     if (end)
         write->after = ptx_before(module, end);
     if (at->guard)
-        ptx_emit(&write->before, "@%s%s bra $ck_past%u;", at->guard_negated ? "" : "!", at->guard->name, at->index);
+        ptx_emit(&write->before, "@%s%s bra $ck_past%u;", at->guard_negated ? "" : "!",
+                 at->guard->name, at->index);
     at->guard = NULL;
     const struct ptx_operand *base = address->elements;
-    ptx_emit(&write->before, "mov.u64 %%ck_address, %s; add.s64 %%ck_address, %%ck_address, %" PRId64 ";",
+    ptx_emit(&write->before,
+             "mov.u64 %%ck_address, %s; add.s64 %%ck_address, %%ck_address, %" PRId64 ";",
              base->kind == PTX_OPERAND_REGISTER   ? base->reg->name
              : base->kind == PTX_OPERAND_VARIABLE ? base->variable->name
                                                   : "0",
@@ -195,7 +208,8 @@ static void emit_bypass(struct write *write)
 
 static void track_write(const struct checkpoint_plan *plan, struct ptx_statement *instruction)
 {
-    const unsigned bytes = instruction->form->vector * ptx_types[instruction->form->types[0]].bits / 8;
+    const unsigned bytes =
+        instruction->form->vector * ptx_types[instruction->form->types[0]].bits / 8;
     struct write write = {.plan = plan,
                           .instruction = instruction,
                           .after = ptx_after(plan->module, instruction),
@@ -216,8 +230,9 @@ static void track_write(const struct checkpoint_plan *plan, struct ptx_statement
 /* Lanes that wait in a gate answer the others' roll calls, until those come to a barrier too. */
 void emit_wait_for_lanes(struct ptx_cursor *cursor)
 {
-    ptx_emit(cursor, "{ .reg .b32 %%present; $ck_roll_call: vote.sync.ballot.b32 %%present, !%%ck_true, -1;"
-"setp.ne.u32 %%ck_p, %%present, 0; @%%ck_p bra $ck_roll_call; }");
+    ptx_emit(cursor,
+             "{ .reg .b32 %%present; $ck_roll_call: vote.sync.ballot.b32 %%present, !%%ck_true, -1;"
+             "setp.ne.u32 %%ck_p, %%present, 0; @%%ck_p bra $ck_roll_call; }");
 }
 
 /* Lanes that have left would not be waited for, but those in a gate would. So a mask that names all
@@ -226,17 +241,20 @@ static void track_mask(const struct checkpoint_plan *plan, struct ptx_statement 
 {
     struct ptx_operand *mask = member_mask(instruction);
     struct ptx_cursor before = ptx_before(plan->module, instruction);
-    ptx_emit(&before, "mov.b32 %%ck_t32, %s; setp.eq.u32 %%ck_p, %%ck_t32, -1;", ptx_operand_text(plan->module, mask));
+    ptx_emit(&before, "mov.b32 %%ck_t32, %s; setp.eq.u32 %%ck_p, %%ck_t32, -1;",
+             ptx_operand_text(plan->module, mask));
     if (instruction->guard)
-        ptx_emit(&before, "setp.eq.and.u32 %%ck_p, %%ck_t32, -1, %s%s;", instruction->guard_negated ? "!" : "",
-                 instruction->guard->name);
-    const struct ptx_statement *call = ptx_emit(&before, "@%%ck_p vote.sync.ballot.b32 %%ck_t32, %%ck_true, -1;");
+        ptx_emit(&before, "setp.eq.and.u32 %%ck_p, %%ck_t32, -1, %s%s;",
+                 instruction->guard_negated ? "!" : "", instruction->guard->name);
+    const struct ptx_statement *call =
+        ptx_emit(&before, "@%%ck_p vote.sync.ballot.b32 %%ck_t32, %%ck_true, -1;");
     if (call)
         *mask = call->operands[0];
 }
 
 /* The kernel's own barriers vote true, so that threads in a gate know to go on waiting. */
-static void emit_own_barrier(const struct checkpoint_plan *plan, struct ptx_cursor *cursor, bool is_aligned)
+static void emit_own_barrier(const struct checkpoint_plan *plan, struct ptx_cursor *cursor,
+                             bool is_aligned)
 {
     if (plan->warps_part && !is_aligned)
         emit_wait_for_lanes(cursor);
@@ -249,13 +267,16 @@ static void emit_reduction(const struct checkpoint_plan *plan, struct ptx_cursor
 {
     const bool is_and = ptx_has(barrier->form, PTX_MOD_AND);
     const char *result = ptx_operand_text(plan->module, &barrier->operands[0]);
-    ptx_emit(cursor, "setp.eq.and.u32 %%ck_q, 0, 0, %s; selp.s32 %%ck_u32, %d, %d, %%ck_q;"
-                     "red.shared.add.s32 [" BLOCK_SYMBOL "+%zu], %%ck_u32;",
-             ptx_operand_text(plan->module, &barrier->operands[2]), !is_and, is_and, BLOCK_FIELD(votes));
+    ptx_emit(cursor,
+             "setp.eq.and.u32 %%ck_q, 0, 0, %s; selp.s32 %%ck_u32, %d, %d, %%ck_q;"
+             "red.shared.add.s32 [" BLOCK_SYMBOL "+%zu], %%ck_u32;",
+             ptx_operand_text(plan->module, &barrier->operands[2]), !is_and, is_and,
+             BLOCK_FIELD(votes));
     emit_own_barrier(plan, cursor, is_aligned);
     ptx_emit(cursor, "ld.shared.u32 %%ck_t32, [" BLOCK_SYMBOL "+%zu];", BLOCK_FIELD(votes));
     emit_own_barrier(plan, cursor, is_aligned);
-    ptx_emit(cursor, "neg.s32 %%ck_u32, %%ck_u32; red.shared.add.s32 [" BLOCK_SYMBOL "+%zu], %%ck_u32;",
+    ptx_emit(cursor,
+             "neg.s32 %%ck_u32, %%ck_u32; red.shared.add.s32 [" BLOCK_SYMBOL "+%zu], %%ck_u32;",
              BLOCK_FIELD(votes));
     if (ptx_has(barrier->form, PTX_MOD_POPC))
         ptx_emit(cursor, "mov.u32 %s, %%ck_t32;", result);
@@ -263,15 +284,16 @@ static void emit_reduction(const struct checkpoint_plan *plan, struct ptx_cursor
         ptx_emit(cursor, "setp.%s.u32 %s, %%ck_t32, 0;", is_and ? "eq" : "ne", result);
 }
 
-static void track_barrier(const struct checkpoint_plan *plan, struct ptx_statement *barrier, bool is_shorthanded)
+static void track_barrier(const struct checkpoint_plan *plan, struct ptx_statement *barrier,
+                          bool is_shorthanded)
 {
-    const bool is_aligned =
-        !is_shorthanded && (barrier->form->opcode == PTX_OP_BAR || ptx_has(barrier->form, PTX_MOD_ALIGNED));
+    const bool is_aligned = !is_shorthanded && (barrier->form->opcode == PTX_OP_BAR ||
+                                                ptx_has(barrier->form, PTX_MOD_ALIGNED));
     struct ptx_cursor cursor = ptx_before(plan->module, barrier);
     if (barrier->guard) {
-        struct ptx_statement *end =
-            ptx_emit(&cursor, "@%1$s%2$s bra $ck_past%3$u; $ck_past%3$u:", barrier->guard_negated ? "" : "!",
-                     barrier->guard->name, barrier->index);
+        struct ptx_statement *end = ptx_emit(
+            &cursor, "@%1$s%2$s bra $ck_past%3$u; $ck_past%3$u:", barrier->guard_negated ? "" : "!",
+            barrier->guard->name, barrier->index);
         cursor = end ? ptx_before(plan->module, end) : cursor;
     }
     if (ptx_has(barrier->form, PTX_MOD_RED))
@@ -287,19 +309,21 @@ static void track_assertion(const struct checkpoint_plan *plan, struct ptx_state
     ptx_emit(&cursor,
              "mov.u32 %%ck_t32, 0; %smov.u32 %%ck_t32, %s; setp.ne.u32 %%ck_p, %%ck_t32, 0;"
              "@%%ck_p st.shared.u32 [" BLOCK_SYMBOL "+%zu], %%ck_t32;",
-             guard_text(plan->module, mark), ptx_operand_text(plan->module, &mark->operands[1]), BLOCK_FIELD(failed));
+             guard_text(plan->module, mark), ptx_operand_text(plan->module, &mark->operands[1]),
+             BLOCK_FIELD(failed));
     ptx_remove(mark);
 }
 
 void checkpoint_report_fault(struct ptx_cursor *cursor, const char *condition)
 {
-    ptx_emit(cursor, "@%s st.shared.u32 [" BLOCK_SYMBOL "+%zu], %u;", condition, BLOCK_FIELD(failed),
-             FAILED_WITHOUT_LINE);
+    ptx_emit(cursor, "@%s st.shared.u32 [" BLOCK_SYMBOL "+%zu], %u;", condition,
+             BLOCK_FIELD(failed), FAILED_WITHOUT_LINE);
 }
 
 void track_instruction(const struct checkpoint_plan *plan, struct ptx_statement *instruction)
 {
-    const bool is_shorthanded = plan->blocks[plan->flow.block_of[instruction->index]].is_shorthanded;
+    const bool is_shorthanded =
+        plan->blocks[plan->flow.block_of[instruction->index]].is_shorthanded;
     if (plan->effects[instruction->index] != EFFECT_NONE)
         track_write(plan, instruction);
     else if (is_block_barrier(instruction))

@@ -31,8 +31,7 @@ static uint32_t faults_selecting(const struct fault_list *faults, const struct p
     snprintf(symbol, sizeof symbol, "%.*s", (int)checkpoint_own_length(kernel->name), kernel->name);
     uint32_t selecting = 0;
     for (unsigned i = 0; kernel->is_kernel && kernel->is_defined && i < faults->count; i++)
-        if (faults->faults[i].unit != UNIT_GEMM &&
-            fault_selects_kernel(&faults->faults[i], symbol))
+        if (faults->faults[i].unit != UNIT_GEMM && fault_selects_kernel(&faults->faults[i], symbol))
             selecting |= 1U << i;
     return selecting;
 }

@@ -126,16 +126,19 @@ static bool must_be_loaded(const struct rewritten *rewritten)
 static bool add_checkpoints_to(struct job *job, struct error *error)
 {
     struct checkpointing *wanted = &job->options.checkpointing;
-    const enum marking marking = rollback_find_marks(job->image, job->size, job->options.architecture, error);
+    const enum marking marking =
+        rollback_find_marks(job->image, job->size, job->options.architecture, error);
     job->rewritten->is_marked = marking != UNMARKED;
-    const bool tries = marking == MARKED || (marking == UNMARKED && wanted->scope == CHECKPOINT_AUTO);
+    const bool tries =
+        marking == MARKED || (marking == UNMARKED && wanted->scope == CHECKPOINT_AUTO);
     if (tries && rewrite(job, error) == PASS_CHANGED)
         return true;
     *wanted = (struct checkpointing){0};
     return marking == UNMARKED;
 }
 
-/* False if checkpoints or faults could not be added. What cannot be remapped is left to the partition. */
+/* False if checkpoints or faults could not be added. What cannot be remapped is left to the
+ * partition. */
 static bool run_passes(struct job *job, const struct injector *injector, bool remaps,
                        struct error *error)
 {
@@ -199,7 +202,8 @@ CUresult loading_begin(const void *image, const char *path, struct rewritten *re
         return CUDA_SUCCESS;
     const bool is_marked = rewritten->is_marked;
     loading_release(rewritten);
-    return is_marked ? rollback_refuse("a module with checkpoints", &error) : injector_refuse(&error);
+    return is_marked ? rollback_refuse("a module with checkpoints", &error)
+                     : injector_refuse(&error);
 }
 
 static CUresult remember(const void *handle, const struct rewritten *rewritten)

@@ -1,4 +1,5 @@
-/* Rewrites modules and libraries as they load, to add checkpoints, to inject faults and to remap blocks. */
+/* Rewrites modules and libraries as they load, to add checkpoints, to inject faults and to remap
+ * blocks. */
 #pragma once
 
 #include "driver/driver.h"
@@ -6,7 +7,7 @@
 struct rewritten {
     char *text; /* the PTX to load in place of the program's image, or NULL */
     bool has_faults;
-    bool is_marked; /* with checkpoints, so it may not run without them */
+    bool is_marked;     /* with checkpoints, so it may not run without them */
     CUlibrary original; /* unloading waits for the GPU and spoils a capture, so this waits too */
 };
 

@@ -15,8 +15,8 @@
 #include "preload/loading.h"
 #include "preload/lookup.h"
 #include "preload/unlisted.h"
-#include "rollback/launch.h"
 #include "remap/turn.h"
+#include "rollback/launch.h"
 
 #define OR_DEFAULT(stream) ((stream) ? (CUstream)(stream) : null_stream)
 
@@ -41,14 +41,15 @@
         worked_;                                                                                   \
     })
 
-#define IF_CHECKPOINTS(action) \
+#define IF_CHECKPOINTS(action)                                                                     \
     (atomic_load_explicit(&rollback_is_active, memory_order_relaxed) ? (action) : CUDA_SUCCESS)
 
 /* `node` is any version of a kernel node's parameters that has `kern`. */
-#define PREPARE_NODE(node) \
-    IF_CHECKPOINTS(rollback_prepare_node(&(struct kernel_call){ \
-        (node)->func ? (node)->func : (CUfunction)(node)->kern, \
-        &(CUlaunchConfig){.sharedMemBytes = (node)->sharedMemBytes}, (node)->kernelParams, (node)->extra}))
+#define PREPARE_NODE(node)                                                                         \
+    IF_CHECKPOINTS(rollback_prepare_node(                                                          \
+        &(struct kernel_call){(node)->func ? (node)->func : (CUfunction)(node)->kern,              \
+                              &(CUlaunchConfig){.sharedMemBytes = (node)->sharedMemBytes},         \
+                              (node)->kernelParams, (node)->extra}))
 
 /* A plugin may have been loaded since the last look, and have used a call that we do not see. */
 static inline void check_late_imports(void)
@@ -145,8 +146,10 @@ static inline void check_late_imports(void)
                     (api) == LAUNCH_PLAIN || (api) == LAUNCH_CONFIGURED, OR_DEFAULT(stream)))
 #define FENCED_LAUNCH(forward, api, config, arguments, stream, extra)                              \
     AND_THEN(                                                                                      \
-        (check_late_imports(), inject_arm_libraries()) ?: \
- IF_CHECKPOINTS(rollback_prepare(&function, &(struct kernel_call){function, config, arguments, extra}, OR_DEFAULT(stream))),                                        \
+        (check_late_imports(), inject_arm_libraries())                                             \
+            ?: IF_CHECKPOINTS(rollback_prepare(                                                    \
+                   &function, &(struct kernel_call){function, config, arguments, extra},           \
+                   OR_DEFAULT(stream))),                                                           \
         IS_CONFINED(api, config, arguments, stream, extra) ? CUDA_SUCCESS                          \
         : fence_is_up()                                                                            \
             ? IN_TURN(OR_DEFAULT(stream),                                                          \
@@ -241,8 +244,10 @@ static inline void check_late_imports(void)
 #define ROUTE_NODE_ADD(name, forward, ...)                                                         \
     ({                                                                                             \
         CUcontext own_;                                                                            \
-        AND_THEN((params && params->type == CU_GRAPH_NODE_TYPE_KERNEL ? PREPARE_NODE(&params->kernel) : CUDA_SUCCESS) ?: \
- placement_node_begin(params, &own_),                                             \
+        AND_THEN((params && params->type == CU_GRAPH_NODE_TYPE_KERNEL                              \
+                      ? PREPARE_NODE(&params->kernel)                                              \
+                      : CUDA_SUCCESS)                                                              \
+                     ?: placement_node_begin(params, &own_),                                       \
                  placement_node_end(forward, node, params, own_));                                 \
     })
 #define ROUTE_INSTANTIATE(name, forward, flags, ...)                                               \
@@ -261,8 +266,8 @@ static inline void check_late_imports(void)
 #define ROUTE_GRAPH_LAUNCH(name, forward, ...)                                                     \
     ({                                                                                             \
         struct graph *graph_ = NULL;                                                               \
-        const CUresult armed_ = (check_late_imports(), inject_arm_libraries()) ?: \
- IF_CHECKPOINTS(rollback_prepare_context());                    \
+        const CUresult armed_ = (check_late_imports(), inject_arm_libraries())                     \
+                                    ?: IF_CHECKPOINTS(rollback_prepare_context());                 \
         IN_TURN(OR_DEFAULT(stream),                                                                \
                 AND_THEN(armed_ ? armed_ : graph_launch_begin(&graph_, &exec, OR_DEFAULT(stream)), \
                          graph_launch_end(fence_after_stream_call(forward), graph_,                \

@@ -27,7 +27,7 @@ static const char *renamed(struct ptx_module *module, const char *declaration,
 }
 
 void ptx_hoist_variables(struct ptx_module *module, struct ptx_function *function,
-                            bool from_outermost_scope)
+                         bool from_outermost_scope)
 {
     struct ptx_cursor cursor = ptx_before(module, function->definition);
     for (struct ptx_statement *at = function->body.first; at; at = at->next) {
@@ -117,8 +117,9 @@ struct ptx_function *ptx_copy_kernel(struct ptx_module *module, struct ptx_funct
 {
     ptx_hoist_variables(module, model, true);
     struct ptx_cursor cursor = ptx_after(module, model->definition);
-    const struct ptx_statement *definition = ptx_emit(
-        &cursor, "%s {\n%s}", header_text(module, model, name, extra), body_text(module, model, true));
+    const struct ptx_statement *definition =
+        ptx_emit(&cursor, "%s {\n%s}", header_text(module, model, name, extra),
+                 body_text(module, model, true));
     if (!definition)
         return NULL;
     pair_up(module, model->body.first, definition->function->body.first, NULL);

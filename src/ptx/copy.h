@@ -19,7 +19,8 @@ struct ptx_function *ptx_declare_twin(struct ptx_module *module, const struct pt
 void ptx_define_twin(struct ptx_module *module, struct ptx_function *twin,
                      struct ptx_function *model, struct ptx_statement **copies);
 
-/* Defines a kernel like `model`, with `extra` as its last parameter. Returns NULL after an error. */
+/* Defines a kernel like `model`, with `extra` as its last parameter. Returns NULL after an error.
+ */
 struct ptx_function *ptx_copy_kernel(struct ptx_module *module, struct ptx_function *model,
                                      const char *name, const char *extra);
 

@@ -50,7 +50,8 @@ const char *ptx_text(struct ptx_module *module, const char *format, ...)
 
 /* An operand as it would be printed, for use in ptx_emit. It lives as long as the module. */
 const char *ptx_operand_text(struct ptx_module *module, const struct ptx_operand *operand);
-const char *ptx_instruction_text(struct ptx_module *module, const struct ptx_statement *instruction);
+const char *ptx_instruction_text(struct ptx_module *module,
+                                 const struct ptx_statement *instruction);
 
 /* Brings the statements' `index` and the function's `statement_count` up to date. */
 void ptx_renumber(struct ptx_function *function);

@@ -4,7 +4,8 @@
 const struct ptx_variable *ptx_variable_in(const struct ptx_operand *operand, enum ptx_space space)
 {
     operand = operand->kind == PTX_OPERAND_ADDRESS ? operand->elements : operand;
-    const bool names_one = operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == space;
+    const bool names_one =
+        operand->kind == PTX_OPERAND_VARIABLE && operand->variable->space == space;
     return names_one ? operand->variable : NULL;
 }
 

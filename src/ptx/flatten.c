@@ -41,7 +41,8 @@ static struct ptx_function *target_of(const struct ptx_statement *call)
 static bool lists(const struct ptx_operand *list, const struct ptx_variable *variable)
 {
     for (unsigned i = 0; i < list->count; i++)
-        if (list->elements[i].kind == PTX_OPERAND_VARIABLE && list->elements[i].variable == variable)
+        if (list->elements[i].kind == PTX_OPERAND_VARIABLE &&
+            list->elements[i].variable == variable)
             return true;
     return false;
 }
@@ -67,7 +68,8 @@ static void set_name(struct flattening *flat, const char **name, bool is_new)
                    : ptx_text(flat->module, "%.*s", mark ? (int)(mark - *name) : 0, *name);
 }
 
-/* Gives the function's names their new endings and declares them, or takes the endings off again. */
+/* Gives the function's names their new endings and declares them, or takes the endings off again.
+ */
 static void set_names(struct flattening *flat, struct ptx_function *function, bool is_new)
 {
     FILE *out = flat->declarations.stream;
@@ -85,7 +87,8 @@ static void set_names(struct flattening *flat, struct ptx_function *function, bo
         set_name(flat, &each->name, is_new);
         if (is_new && becomes_local(each))
             fprintf(out, ".local .align %" PRIu64 " .b8 %s[%" PRIu64 "];\n",
-                    each->alignment < 4 ? 4 : each->alignment, each->name, (each->size + 3) / 4 * 4);
+                    each->alignment < 4 ? 4 : each->alignment, each->name,
+                    (each->size + 3) / 4 * 4);
         else if (is_new)
             fprintf(out, ".param .%s %s;\n", ptx_types[each->type].name, each->name);
     }
@@ -233,7 +236,8 @@ static bool moves_whole(const struct ptx_statement *at, const struct ptx_operand
     const struct ptx_operand *value = &at->operands[!loads];
     const unsigned bits = ptx_types[at->form->types[0]].bits;
     return address->value == 0 && at->form->vector == 1 && bits == 8 * local_in(address)->size &&
-           bits <= 64 && (value->kind != PTX_OPERAND_REGISTER || ptx_types[value->reg->type].bits == bits);
+           bits <= 64 &&
+           (value->kind != PTX_OPERAND_REGISTER || ptx_types[value->reg->type].bits == bits);
 }
 
 /* Scalar arguments go back into registers, where analyses can follow them. */
@@ -261,8 +265,9 @@ static void promote_locals(struct ptx_module *module, struct ptx_function *kerne
         const bool loads = at->form->opcode == PTX_OP_LD;
         const char *value = ptx_operand_text(module, &at->operands[!loads]);
         struct ptx_cursor here = ptx_before(module, at);
-        struct ptx_statement *move = ptx_emit(&here, "mov.%s %s, %s;", ptx_types[at->form->types[0]].name,
-                                              loads ? value : name, loads ? name : value);
+        struct ptx_statement *move =
+            ptx_emit(&here, "mov.%s %s, %s;", ptx_types[at->form->types[0]].name,
+                     loads ? value : name, loads ? name : value);
         if (move) {
             move->guard = at->guard;
             move->guard_negated = at->guard_negated;

@@ -79,7 +79,8 @@ struct ptx_statement {
     struct ptx_operand *operands;
     struct ptx_register *guard; /* @p, or NULL */
     bool guard_negated;
-    bool is_scaffolding; /* added by a protection: later passes take it for no work of the program */
+    bool
+        is_scaffolding; /* added by a protection: later passes take it for no work of the program */
     const char *text;
     union {
         const char *signature; /* for TARGETS, the directive */

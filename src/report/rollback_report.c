@@ -7,7 +7,12 @@
 #include "base/user_text.h"
 
 /* The program could have written anything to the ledger. */
-#define TEXT_OF(array) ({ static char copy_[sizeof(array)]; memcpy(copy_, array, sizeof(array) - 1); copy_; })
+#define TEXT_OF(array)                                                                             \
+    ({                                                                                             \
+        static char copy_[sizeof(array)];                                                          \
+        memcpy(copy_, array, sizeof(array) - 1);                                                   \
+        copy_;                                                                                     \
+    })
 
 static const char *const failure_texts[FAILURE_COUNT] = {
     [FAILURE_KEEPS_FAILING] = "a block failed the same region 8 times",
@@ -55,7 +60,8 @@ static json_object *record_of(json_object *list, const struct ledger_kernel *ker
 static void add_kernel(json_object *report, const struct ledger_kernel *kernel)
 {
     const bool is_protected = kernel->detector[0];
-    json_object *record = record_of(list_in(report, is_protected ? "protected" : "unprotected"), kernel);
+    json_object *record =
+        record_of(list_in(report, is_protected ? "protected" : "unprotected"), kernel);
     add_count(record, "launches", kernel->launches);
     if (is_protected) {
         add_count(record, "logged_launches", kernel->logged_launches);
@@ -63,13 +69,15 @@ static void add_kernel(json_object *report, const struct ledger_kernel *kernel)
         json_object_object_add(record, "checkpoints", json_object_new_uint64(kernel->checkpoints));
     }
     if (kernel->remark[0])
-        json_object_object_add(record, is_protected ? "remark" : "reason", user_text_json(TEXT_OF(kernel->remark)));
+        json_object_object_add(record, is_protected ? "remark" : "reason",
+                               user_text_json(TEXT_OF(kernel->remark)));
 }
 
 static enum rollback_failure failure_of(const struct rollback_mirror *mirror)
 {
     if (mirror->failure)
-        return mirror->failure < FAILURE_COUNT ? (enum rollback_failure)mirror->failure : FAILURE_DIED;
+        return mirror->failure < FAILURE_COUNT ? (enum rollback_failure)mirror->failure
+                                               : FAILURE_DIED;
     return mirror->unrepaired ? FAILURE_DAMAGED_INPUT : FAILURE_NONE;
 }
 
@@ -98,7 +106,9 @@ void rollback_report_add(json_object **report, const struct ledger_rollback *par
     json_object *failures = list_in(*report, "failures");
     for (unsigned i = 0; i < part->kernel_count && i < LEDGER_KERNELS_KEPT; i++)
         add_kernel(*report, &part->kernels[i]);
-    add_count(*report, "unlisted", part->kernel_count > LEDGER_KERNELS_KEPT ? part->kernel_count - LEDGER_KERNELS_KEPT : 0);
+    add_count(*report, "unlisted",
+              part->kernel_count > LEDGER_KERNELS_KEPT ? part->kernel_count - LEDGER_KERNELS_KEPT
+                                                       : 0);
     for (unsigned i = 0; i < ROLLBACK_CONTEXT_LIMIT; i++) {
         const struct rollback_mirror *mirror = &part->contexts[i].mirror;
         add_count(*report, "saves", mirror_saves(mirror));
@@ -112,7 +122,6 @@ bool rollback_spoiled_run(const struct ledger *ledger, struct accusation *accusa
 {
     bool is_spoiled = false;
     struct ledger_entry entry;
-    *accusation = (struct accusation){0};
     for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &entry);) {
         for (unsigned i = 0; i < ROLLBACK_CONTEXT_LIMIT; i++) {
             const struct ledger_context *context = &entry.rollback.contexts[i];

@@ -66,7 +66,8 @@ static bool is_free(const struct backups *backups)
     return !mirror->failure && !mirror->unrepaired;
 }
 
-static bool share_mirror(struct backups *backups, CUdevice device, uint64_t *address, struct error *error)
+static bool share_mirror(struct backups *backups, CUdevice device, uint64_t *address,
+                         struct error *error)
 {
     struct ledger_rollback *ledger = &ledger_own_entry()->rollback;
     struct ledger_context *record = record_of(backups);
@@ -89,19 +90,22 @@ static bool open_backups(struct backups *backups, struct backup_pool *pool, stru
     int sm_count;
     struct fence_options limits;
     if (!fence_options_read(&limits, error) || !DRIVER_CALL(error, cuCtxGetDevice, &device) ||
-        !DRIVER_CALL(error, cuDeviceGetAttribute, &sm_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device) ||
+        !DRIVER_CALL(error, cuDeviceGetAttribute, &sm_count,
+                     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device) ||
         !share_mirror(backups, device, &mirror, error))
         return false;
     backups->sm_count = MIN((unsigned)sm_count, BACKUP_SM_LIMIT);
     if (!DRIVER_CALL(error, cuMemAlloc_v2, &backups->pool, pool_bytes(backups)))
         return false;
     pool->damage.is_watched = rollback_options()->detector == DETECT_REPORTED;
-    pool->damage.unrepaired = (unsigned long long *)(mirror + offsetof(struct rollback_mirror, unrepaired));
+    pool->damage.unrepaired =
+        (unsigned long long *)(mirror + offsetof(struct rollback_mirror, unrepaired));
     pool->mirror = (struct rollback_mirror *)mirror;
     pool->units = (char *)backups->pool + sizeof *pool;
     pool->sm_count = backups->sm_count;
     pool->patience_ns = limits.hold_ns;
-    if (!driver_write(backups->pool, pool, sizeof *pool, error) || !watchdog_start(limits.hold_ns, error)) {
+    if (!driver_write(backups->pool, pool, sizeof *pool, error) ||
+        !watchdog_start(limits.hold_ns, error)) {
         cuda.cuMemFree_v2(backups->pool);
         return false;
     }
@@ -140,7 +144,8 @@ bool backups_add_spill(struct backups *backups, struct error *error)
         MOST_ENTRIES_PER_UNIT = 1 << 25 /* a block counts its entries in 32 bits */
     };
     const uint64_t units = (uint64_t)backups->sm_count * UNITS_PER_SM;
-    const uint32_t entries = MIN(rollback_options()->spill_bytes / ENTRY_BYTES / units, MOST_ENTRIES_PER_UNIT);
+    const uint32_t entries =
+        MIN(rollback_options()->spill_bytes / ENTRY_BYTES / units, MOST_ENTRIES_PER_UNIT);
     if (backups->spill_bytes || entries == 0)
         return true;
     void *host;
@@ -148,8 +153,10 @@ bool backups_add_spill(struct backups *backups, struct error *error)
     const size_t bytes = units * entries * ENTRY_BYTES;
     if (!DRIVER_CALL(error, cuMemHostAlloc, &host, bytes, CU_MEMHOSTALLOC_DEVICEMAP) ||
         !DRIVER_CALL(error, cuMemHostGetDevicePointer_v2, &address, host, 0) ||
-        !driver_write(backups->pool + offsetof(struct backup_pool, spill), &address, sizeof address, error) ||
-        !driver_write(backups->pool + offsetof(struct backup_pool, spill_entries_per_unit), &entries, sizeof entries, error))
+        !driver_write(backups->pool + offsetof(struct backup_pool, spill), &address, sizeof address,
+                      error) ||
+        !driver_write(backups->pool + offsetof(struct backup_pool, spill_entries_per_unit),
+                      &entries, sizeof entries, error))
         return error_wrap(error, "no host memory for --log-spill");
     backups->spill_bytes = bytes;
     note_sizes();

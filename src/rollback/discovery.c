@@ -43,17 +43,19 @@ static int find_holder(struct dl_phdr_info *object, size_t size, void *image)
     const ElfW(Phdr) *end = object->dlpi_phdr + object->dlpi_phnum;
     bool holds = false;
     for (const ElfW(Phdr) *part = object->dlpi_phdr; part < end; part++)
-        holds |= part->p_type == PT_LOAD && (uintptr_t)image - object->dlpi_addr - part->p_vaddr < part->p_memsz;
+        holds |= part->p_type == PT_LOAD &&
+                 (uintptr_t)image - object->dlpi_addr - part->p_vaddr < part->p_memsz;
     for (const ElfW(Phdr) *part = object->dlpi_phdr; holds && part < end; part++)
-        if (part->p_type == PT_NOTE &&
-            memmem((const void *)(object->dlpi_addr + part->p_vaddr), part->p_memsz, &note, sizeof note))
+        if (part->p_type == PT_NOTE && memmem((const void *)(object->dlpi_addr + part->p_vaddr),
+                                              part->p_memsz, &note, sizeof note))
             return OBJECT_WITH_NOTE;
     return holds ? PLAIN_OBJECT : NO_OBJECT;
 }
 
 bool rollback_may_be_marked(const void *image)
 {
-    return !image || image_wrapping(image) == IMAGE_BARE || dl_iterate_phdr(find_holder, (void *)image) != PLAIN_OBJECT;
+    return !image || image_wrapping(image) == IMAGE_BARE ||
+           dl_iterate_phdr(find_holder, (void *)image) != PLAIN_OBJECT;
 }
 
 static bool has_own_variable(const void *image)
@@ -62,12 +64,14 @@ static bool has_own_variable(const void *image)
     CUdeviceptr address;
     if (cuda.cuLibraryLoadData(&library, image, NULL, NULL, 0, NULL, NULL, 0) != CUDA_SUCCESS)
         return false;
-    const bool found = cuda.cuLibraryGetGlobal(&address, NULL, library, BACKUPS_SYMBOL) == CUDA_SUCCESS;
+    const bool found =
+        cuda.cuLibraryGetGlobal(&address, NULL, library, BACKUPS_SYMBOL) == CUDA_SUCCESS;
     cuda.cuLibraryUnload(library);
     return found;
 }
 
-enum marking rollback_find_marks(const void *image, size_t size, unsigned architecture, struct error *error)
+enum marking rollback_find_marks(const void *image, size_t size, unsigned architecture,
+                                 struct error *error)
 {
     struct image_ptx ptx;
     const enum image_status status = image_extract_ptx(image, size, architecture, &ptx, error);
@@ -76,8 +80,10 @@ enum marking rollback_find_marks(const void *image, size_t size, unsigned archit
         free(ptx.text);
         return is_marked ? MARKED : UNMARKED;
     }
-    const enum image_wrapping wrapping = size == IMAGE_SIZE_UNKNOWN ? image_wrapping(image) : IMAGE_BARE;
-    const bool is_marked = wrapping != IMAGE_BARE && dl_iterate_phdr(find_holder, (void *)image) == OBJECT_WITH_NOTE &&
+    const enum image_wrapping wrapping =
+        size == IMAGE_SIZE_UNKNOWN ? image_wrapping(image) : IMAGE_BARE;
+    const bool is_marked = wrapping != IMAGE_BARE &&
+                           dl_iterate_phdr(find_holder, (void *)image) == OBJECT_WITH_NOTE &&
                            (wrapping == IMAGE_WRAPPED_BY_LINKER || has_own_variable(image));
     return is_marked ? MARKED_WITHOUT_PTX : UNMARKED;
 }

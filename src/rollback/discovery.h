@@ -12,7 +12,9 @@ enum marking {
     MARKED_WITHOUT_PTX, /* `error` says why it has none */
 };
 
-/* False for what a program or library built without the public header registers with the runtime. */
+/* False for what a program or library built without the public header registers with the runtime.
+ */
 bool rollback_may_be_marked(const void *image);
 
-enum marking rollback_find_marks(const void *image, size_t size, unsigned architecture, struct error *error);
+enum marking rollback_find_marks(const void *image, size_t size, unsigned architecture,
+                                 struct error *error);

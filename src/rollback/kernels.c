@@ -31,9 +31,11 @@ bool kernels_add_code(void *handle, bool is_library, const char *text, struct er
         free(code);
         return error_set(error, "out of memory");
     }
-    *code = (struct code){.handle = handle, .notes = strstr(text, NOTES_MARK), .serial = ++last_serial};
+    *code =
+        (struct code){.handle = handle, .notes = strstr(text, NOTES_MARK), .serial = ++last_serial};
     struct backups *backups;
-    return is_library || (DRIVER_CALL(error, cuCtxGetCurrent, &code->context) && kernels_arm(&backups, error));
+    return is_library ||
+           (DRIVER_CALL(error, cuCtxGetCurrent, &code->context) && kernels_arm(&backups, error));
 }
 
 /* The driver uses handles again. */
@@ -54,12 +56,15 @@ static bool arm(void *value, void *argument)
     struct code *code = value;
     const struct arming *arming = argument;
     const struct backups *backups = arming->backups;
-    if (code->serial <= backups->code_armed || (code->context && (code->context != backups->context || code->was_armed)))
+    if (code->serial <= backups->code_armed ||
+        (code->context && (code->context != backups->context || code->was_armed)))
         return true;
     CUdeviceptr symbol;
     code->was_armed = true;
-    return (code->context ? DRIVER_CALL(arming->error, cuModuleGetGlobal_v2, &symbol, NULL, code->handle, BACKUPS_SYMBOL)
-                          : DRIVER_CALL(arming->error, cuLibraryGetGlobal, &symbol, NULL, code->handle, BACKUPS_SYMBOL)) &&
+    return (code->context ? DRIVER_CALL(arming->error, cuModuleGetGlobal_v2, &symbol, NULL,
+                                        code->handle, BACKUPS_SYMBOL)
+                          : DRIVER_CALL(arming->error, cuLibraryGetGlobal, &symbol, NULL,
+                                        code->handle, BACKUPS_SYMBOL)) &&
            driver_write(symbol, &backups->pool, sizeof backups->pool, arming->error);
 }
 
@@ -89,10 +94,12 @@ static bool lacks_note(void *value, void *argument)
     const size_t length = strlen(search->symbol);
     for (const char *line = code->notes; (line = strstr(line, NOTE_START)); line++) {
         const char *symbol = strchrnul(line + strlen(NOTE_START), ' ');
-        if (!*symbol || strncmp(symbol + 1, search->symbol, length) != 0 || symbol[1 + length] != ' ')
+        if (!*symbol || strncmp(symbol + 1, search->symbol, length) != 0 ||
+            symbol[1 + length] != ' ')
             continue;
         CUmodule module = code->handle;
-        if ((code->context || cuda.cuLibraryGetModule(&module, code->handle) == CUDA_SUCCESS) && module == search->module)
+        if ((code->context || cuda.cuLibraryGetModule(&module, code->handle) == CUDA_SUCCESS) &&
+            module == search->module)
             search->note = line + strlen(NOTE_START);
     }
     return !search->note;
@@ -110,9 +117,12 @@ static void read_note(struct kernel *kernel, const struct search *search)
 {
     struct ledger_kernel *record = kernel->record;
     char *at = strchr(strchr(search->note, ' ') + 1, ' ');
-    kernel->status = search->note[0] == 'p' ? KERNEL_PROTECTED : search->note[0] == 'r' ? KERNEL_REFUSED : KERNEL_UNPROTECTED;
+    kernel->status = search->note[0] == 'p'   ? KERNEL_PROTECTED
+                     : search->note[0] == 'r' ? KERNEL_REFUSED
+                                              : KERNEL_UNPROTECTED;
     if (kernel->status == KERNEL_PROTECTED) {
-        snprintf(record->detector, sizeof record->detector, "%s", detector_names[strtoul(at, &at, 10) % DETECT_BY_KERNEL]);
+        snprintf(record->detector, sizeof record->detector, "%s",
+                 detector_names[strtoul(at, &at, 10) % DETECT_BY_KERNEL]);
         record->checkpoints = (uint32_t)strtoul(at, &at, 10);
         kernel->logs = (enum log_use)strtoul(at, &at, 10);
         kernel->read = strtoull(at, &at, 16);
@@ -141,7 +151,8 @@ static void publish(struct kernel *kernel)
     kernel->record = &ledger->kernels[ledger->kernel_count - 1];
     *kernel->record = *own;
     if (own->remark[0] && kernel->status != KERNEL_REFUSED)
-        log_message("kernel %s%s: %s", own->name, own->detector[0] ? "" : " is not protected", own->remark);
+        log_message("kernel %s%s: %s", own->name, own->detector[0] ? "" : " is not protected",
+                    own->remark);
 }
 
 static void describe(struct kernel *kernel)
@@ -156,7 +167,8 @@ static void describe(struct kernel *kernel)
     if (search.note)
         read_note(kernel, &search);
     else if (rollback_options()->scope == CHECKPOINT_AUTO)
-        snprintf(record->remark, sizeof record->remark, "its module has no PTX that Cushion can rewrite for this GPU");
+        snprintf(record->remark, sizeof record->remark,
+                 "its module has no PTX that Cushion can rewrite for this GPU");
     else
         return;
     publish(kernel);

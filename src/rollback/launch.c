@@ -55,12 +55,14 @@ void rollback_forget(const void *module_or_library)
 }
 
 /* The start of the allocation that an argument points into, or 0 if that is not known. */
-static CUdeviceptr allocation_of(const struct kernel *kernel, const struct kernel_call *call, unsigned number)
+static CUdeviceptr allocation_of(const struct kernel *kernel, const struct kernel_call *call,
+                                 unsigned number)
 {
     const char *argument = call->arguments ? call->arguments[number] : NULL;
     size_t offset;
     size_t size;
-    for (void *const *extra = call->extra; !argument && extra && *extra != CU_LAUNCH_PARAM_END; extra += 2)
+    for (void *const *extra = call->extra; !argument && extra && *extra != CU_LAUNCH_PARAM_END;
+         extra += 2)
         if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER && extra[1] &&
             cuda.cuFuncGetParamInfo(kernel->function, number, &offset, &size) == CUDA_SUCCESS)
             argument = (const char *)extra[1] + offset;
@@ -74,7 +76,8 @@ static CUdeviceptr allocation_of(const struct kernel *kernel, const struct kerne
     return start;
 }
 
-/* A kernel may reach anywhere in an allocation, so two arguments are apart only in different ones. */
+/* A kernel may reach anywhere in an allocation, so two arguments are apart only in different ones.
+ */
 static bool may_overlap(const CUdeviceptr *allocations, uint64_t some, uint64_t others)
 {
     for (uint64_t left = some; left; left &= left - 1) {
@@ -94,27 +97,32 @@ static void follow_shared_limit(const struct kernel *kernel, CUfunction chosen, 
     const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     int allowed = 0;
     int own = 0;
-    if (asked > 0 && cuda.cuFuncGetAttribute(&own, limit, chosen) == CUDA_SUCCESS && asked > (unsigned)own &&
+    if (asked > 0 && cuda.cuFuncGetAttribute(&own, limit, chosen) == CUDA_SUCCESS &&
+        asked > (unsigned)own &&
         cuda.cuFuncGetAttribute(&allowed, limit, kernel->function) == CUDA_SUCCESS &&
         asked <= (unsigned)allowed + sizeof(struct block_state) + 16)
         cuda.cuFuncSetAttribute(chosen, limit, (int)asked);
 }
 
 /* Returns the copy to run, or NULL. `is_final` is false if the arguments may yet change. */
-static CUfunction choose(struct kernel *kernel, struct backups *backups, const struct kernel_call *call,
-                         bool is_final, struct error *error)
+static CUfunction choose(struct kernel *kernel, struct backups *backups,
+                         const struct kernel_call *call, bool is_final, struct error *error)
 {
     CUdeviceptr allocations[PARAMETER_LIMIT] = {0};
     for (uint64_t left = kernel->read | kernel->written | kernel->deferred; left; left &= left - 1)
-        allocations[__builtin_ctzll(left)] = allocation_of(kernel, call, (unsigned)__builtin_ctzll(left));
+        allocations[__builtin_ctzll(left)] =
+            allocation_of(kernel, call, (unsigned)__builtin_ctzll(left));
     if (may_overlap(allocations, kernel->deferred, kernel->read | kernel->written)) {
-        error_set(error, "its atomics must wait for the commit, but may be in the same allocation as "
-                         "other memory that it uses");
+        error_set(error,
+                  "its atomics must wait for the commit, but may be in the same allocation as "
+                  "other memory that it uses");
         if (kernel->unprotected)
-            snprintf(kernel->record->remark, sizeof kernel->record->remark, "some launches were not protected: %.200s", error->message);
+            snprintf(kernel->record->remark, sizeof kernel->record->remark,
+                     "some launches were not protected: %.200s", error->message);
         return kernel->unprotected;
     }
-    const bool is_apart = is_final && kernel->unlogged && !may_overlap(allocations, kernel->written, kernel->read);
+    const bool is_apart =
+        is_final && kernel->unlogged && !may_overlap(allocations, kernel->written, kernel->read);
     const bool logs = kernel->logs != LOGS_NEVER && !(is_apart && kernel->logs == LOGS_IF_ALIASED);
     kernel->record->logged_launches += logs;
     if (logs && !backups_add_spill(backups, error))
@@ -122,7 +130,8 @@ static CUfunction choose(struct kernel *kernel, struct backups *backups, const s
     return is_apart ? kernel->unlogged : kernel->function;
 }
 
-static CUresult prepare_locked(CUfunction *function, const struct kernel_call *call, bool is_final, CUcontext context)
+static CUresult prepare_locked(CUfunction *function, const struct kernel_call *call, bool is_final,
+                               CUcontext context)
 {
     struct error error;
     struct backups *backups;
@@ -130,7 +139,8 @@ static CUresult prepare_locked(CUfunction *function, const struct kernel_call *c
         const CUresult fault = driver_context_fault(context);
         return fault != CUDA_SUCCESS ? fault : rollback_refuse("work with checkpoints", &error);
     }
-    if (backups && !user && atexit(note_deaths) == 0) /* now, so that it runs before the runtime's */
+    if (backups && !user &&
+        atexit(note_deaths) == 0) /* now, so that it runs before the runtime's */
         user = getpid();
     struct kernel *kernel = call && call->function ? kernels_find(call->function) : NULL;
     if (!kernel)
@@ -139,7 +149,8 @@ static CUresult prepare_locked(CUfunction *function, const struct kernel_call *c
     if (kernel->status == KERNEL_UNPROTECTED || !backups)
         return CUDA_SUCCESS;
     error_set(&error, "%s", kernel->record->remark);
-    CUfunction chosen = kernel->status == KERNEL_PROTECTED ? choose(kernel, backups, call, is_final, &error) : NULL;
+    CUfunction chosen =
+        kernel->status == KERNEL_PROTECTED ? choose(kernel, backups, call, is_final, &error) : NULL;
     if (!chosen || (chosen != kernel->function && !function)) {
         char what[sizeof "kernel " + sizeof kernel->record->name];
         snprintf(what, sizeof what, "kernel %s", kernel->record->name);
@@ -170,7 +181,8 @@ CUresult rollback_prepare(CUfunction *function, const struct kernel_call *call, 
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
     cuda.cuStreamIsCapturing(stream, &capture);
     /* Calls from before CUDA 4 have set their arguments on the kernel itself. */
-    const bool is_final = capture == CU_STREAM_CAPTURE_STATUS_NONE && (call->arguments || call->extra);
+    const bool is_final =
+        capture == CU_STREAM_CAPTURE_STATUS_NONE && (call->arguments || call->extra);
     return prepare(function, call, is_final);
 }
 

@@ -5,7 +5,8 @@
 
 #include "driver/driver.h"
 
-/* Until a module has checkpoints, or --checkpoint auto is given, launches need look at nothing else. */
+/* Until a module has checkpoints, or --checkpoint auto is given, launches need look at nothing
+ * else. */
 extern atomic_bool rollback_is_active;
 
 /* `text` is the rewritten PTX, and lives until rollback_forget. */

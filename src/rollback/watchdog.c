@@ -31,9 +31,11 @@ static void *watch(void *unused)
     for (;;) {
         nanosleep(&interval, NULL);
         for (unsigned i = 0; i < ROLLBACK_CONTEXT_LIMIT; i++) {
-            volatile struct rollback_mirror *mirror = &ledger_own_entry()->rollback.contexts[i].mirror;
+            volatile struct rollback_mirror *mirror =
+                &ledger_own_entry()->rollback.contexts[i].mirror;
             const uint64_t progress = progress_of(mirror);
-            const bool is_stuck = progress == last[i] && mirror_busy_sm(mirror) >= 0 && !mirror->failure;
+            const bool is_stuck =
+                progress == last[i] && mirror_busy_sm(mirror) >= 0 && !mirror->failure;
             idle_looks[i] = is_stuck ? idle_looks[i] + 1 : 0;
             last[i] = progress;
             if (idle_looks[i] == LOOKS) {

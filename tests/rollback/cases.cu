@@ -35,7 +35,8 @@ __global__ void widths(float *data)
     }
 }
 
-/* Registers of each kind, local memory, and static and dynamic shared memory all change in the loop. */
+/* Registers of each kind, local memory, and static and dynamic shared memory all change in the
+ * loop. */
 __global__ void state(float *data, int rounds)
 {
     extern __shared__ uint8_t bytes[];
@@ -51,7 +52,8 @@ __global__ void state(float *data, int rounds)
     for (int round = 0; round < rounds; round++) {
         __syncthreads();
         cushion_checkpoint();
-        const float next = ring[(threadIdx.x + 1) % THREADS] + bytes[(threadIdx.x + 9) % THREADS + 3];
+        const float next =
+            ring[(threadIdx.x + 1) % THREADS] + bytes[(threadIdx.x + 9) % THREADS + 3];
         __syncthreads();
         ring[threadIdx.x] = step(next) + local[(round + threadIdx.x) % 7];
         local[(round * 3 + threadIdx.x) % 7] += next;
@@ -60,7 +62,8 @@ __global__ void state(float *data, int rounds)
         wide = wide * 3 + next;
         odd = odd != (round == 1);
     }
-    data[ALL + OWN] = ring[threadIdx.x] + local[threadIdx.x % 7] + __half2float(half) + (float)wide + odd;
+    data[ALL + OWN] =
+        ring[threadIdx.x] + local[threadIdx.x % 7] + __half2float(half) + (float)wide + odd;
 }
 
 struct pair {
@@ -216,7 +219,8 @@ static __device__ uint64_t now()
     return time;
 }
 
-/* Waits in its second region, after a store there, for long enough that another kernel can strike. */
+/* Waits in its second region, after a store there, for long enough that another kernel can strike.
+ */
 __global__ void lingers(float *data, bool fails_once)
 {
     enum : uint64_t {
@@ -233,7 +237,8 @@ __global__ void lingers(float *data, bool fails_once)
 
 static __device__ void await_change(const float *word, float from)
 {
-    for (const uint64_t start = now(); *(const volatile float *)word == from && now() - start < 5000000000;)
+    for (const uint64_t start = now();
+         *(const volatile float *)word == from && now() - start < 5000000000;)
         __nanosleep(1000);
 }
 
@@ -313,9 +318,16 @@ static void run(const char *name)
     CASE(unmarked) unmarked<<<2, 32>>>(data, 20000);
     CASE(unmarked_tickets) unmarked_tickets<<<1, 32>>>((unsigned *)counts.values, data);
     CASE(lingers) beside_lingering(data, true, [](cudaStream_t) {});
-    CASE(damaged_output) beside_lingering(data, false, [&](cudaStream_t stream) { strikes<<<1, 1, 0, stream>>>(data, start, 0); });
-    CASE(damaged_input) beside_lingering(data, false, [&](cudaStream_t stream) { strikes<<<1, 1, 0, stream>>>(data, start, ALL); });
-    CASE(damaged_backup) beside_lingering(data, true, [&](cudaStream_t stream) { spoils_backups<<<1, 1, 0, stream>>>(data, start, (backup_pool **)symbol); });
+    CASE(damaged_output)
+    beside_lingering(data, false,
+                     [&](cudaStream_t stream) { strikes<<<1, 1, 0, stream>>>(data, start, 0); });
+    CASE(damaged_input)
+    beside_lingering(data, false,
+                     [&](cudaStream_t stream) { strikes<<<1, 1, 0, stream>>>(data, start, ALL); });
+    CASE(damaged_backup)
+    beside_lingering(data, true, [&](cudaStream_t stream) {
+        spoils_backups<<<1, 1, 0, stream>>>(data, start, (backup_pool **)symbol);
+    });
     check(cudaGetLastError());
     check(cudaDeviceSynchronize());
     printf("%016llx\n", first.digest() + 3 * second.digest() + 5 * counts.digest());

@@ -1,16 +1,20 @@
-/* Checkpoints, as users run them. The right output is that of a run with no fault and no checkpoint. */
+/* Checkpoints, as users run them. The right output is that of a run with no fault and no
+ * checkpoint. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "support/gpu.h"
 
-#define SOUND_CASES "widths state most_shared calls leavers uneven partial apart aliased graph histogram publishes checked"
+#define SOUND_CASES                                                                                \
+    "widths state most_shared calls leavers uneven partial apart aliased graph histogram "         \
+    "publishes checked"
 #define CASES "rollback_cases "
 
 static struct outcome run_with(int status, const char *options, const char *command)
 {
-    return run_expecting(status, "timeout 300 cushion run %s --report report.json %s -- %s", gpu_options, options, command);
+    return run_expecting(status, "timeout 300 cushion run %s --report report.json %s -- %s",
+                         gpu_options, options, command);
 }
 
 static unsigned long counted(const char *key)
@@ -77,10 +81,12 @@ static void every_region_can_run_twice(void **state)
 static void the_three_tests_of_the_thesis_pass(void **state)
 {
     (void)state;
-    static const char *const faults[][2] = {{"sgemm", "fp32"}, {"stencil", "fp32"}, {"kmeans", "fp64"}, {"smooth", "fp32"}};
+    static const char *const faults[][2] = {
+        {"sgemm", "fp32"}, {"stencil", "fp32"}, {"kmeans", "fp64"}, {"smooth", "fp32"}};
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         char fault[128], command[64];
-        snprintf(fault, sizeof fault, "kernel=%s,unit=%s,bit=%d,count=5,rate=0.001", faults[i][0], faults[i][1], i == 2 ? 63 : 29);
+        snprintf(fault, sizeof fault, "kernel=%s,unit=%s,bit=%d,count=5,rate=0.001", faults[i][0],
+                 faults[i][1], i == 2 ? 63 : 29);
         snprintf(command, sizeof command, "checkpoints %s", faults[i][0]);
         assert_corrupts(fault, command);
         assert_repaired("--detect reported", fault, command);
@@ -92,7 +98,8 @@ static void the_three_tests_of_the_thesis_pass(void **state)
 static void faults_are_undone_in_every_kind_of_kernel(void **state)
 {
     (void)state;
-    static const char *const kernels[] = {"widths", "state", "calls", "leavers", "uneven", "histogram", "publishes"};
+    static const char *const kernels[] = {"widths", "state",     "calls",    "leavers",
+                                          "uneven", "histogram", "publishes"};
     for (size_t i = 0; i < COUNT_OF(kernels); i++) {
         char fault[128], command[64];
         snprintf(fault, sizeof fault, "kernel=%s,unit=fp32,bit=22,count=6,rate=0.002", kernels[i]);
@@ -154,8 +161,10 @@ static void stray_stores_and_hangs_end_the_run(void **state)
     (void)state;
     needs_virtual_gpu();
     assert_corrupts("kernel=map,unit=int,bit=2,count=1", CASES "apart");
-    assert_gives_up("--detect reported --inject kernel=map,unit=int,bit=2,count=1", CASES "apart", "other addresses");
-    assert_gives_up("--inject kernel=map,unit=global,bit=2,count=1", CASES "apart", "did not arrive");
+    assert_gives_up("--detect reported --inject kernel=map,unit=int,bit=2,count=1", CASES "apart",
+                    "other addresses");
+    assert_gives_up("--inject kernel=map,unit=global,bit=2,count=1", CASES "apart",
+                    "did not arrive");
     assert_repaired("", "kernel=map,unit=global,bit=2,count=1", CASES "aliased");
     assert_gives_up("--inject kernel=map,unit=address,bit=40,count=1", CASES "apart", "crashed");
     assert_gives_up("--hold-limit 400ms", CASES "stuck", "no block reached a checkpoint");
@@ -165,8 +174,10 @@ static void effects_that_cannot_be_undone_are_refused(void **state)
 {
     (void)state;
     char expected[96];
-    snprintf(expected, sizeof expected, "refused kernel tickets: line %ld: it uses the result of an atomic",
-             strtol(run_expecting(0, "grep -n '/. refused' $SOURCE/tests/rollback/cases.cu").out, NULL, 10));
+    snprintf(expected, sizeof expected,
+             "refused kernel tickets: line %ld: it uses the result of an atomic",
+             strtol(run_expecting(0, "grep -n '/. refused' $SOURCE/tests/rollback/cases.cu").out,
+                    NULL, 10));
     assert_contains(run_with(125, "", CASES "tickets").err, expected);
     assert_contains(run_with(125, "", CASES "prints").err, "a call of printf cannot be undone");
     assert_contains(run_with(125, "", CASES "aliased_atomics").err, "same allocation");
@@ -180,7 +191,11 @@ static void a_block_that_keeps_failing_gets_its_sm_fenced(void **state)
     needs_virtual_gpu();
     const char *options = "--virtual=4 --detect reported --inject sm=2,unit=fp32,bit=22";
     assert_gives_up(options, CASES "aliased", "kernel map on SM 2: a block failed the same region");
-    assert_int_equal(run_expecting(0, "cushion map --virtual=4 --json | tr -d ' \\n' | grep -F '\"bad_sms\":[2]'").status, 0);
+    assert_int_equal(
+        run_expecting(0,
+                      "cushion map --virtual=4 --json | tr -d ' \\n' | grep -F '\"bad_sms\":[2]'")
+            .status,
+        0);
     assert_right(options, CASES "aliased");
 }
 
@@ -210,9 +225,12 @@ static void auto_protects_unmarked_kernels_and_names_the_rest(void **state)
     const char *fault = "kernel=unmarked,unit=fp32,bit=22,count=3,rate=1e-4";
     assert_repaired("--checkpoint auto", fault, CASES "unmarked unmarked_tickets");
     const char *kernels = json_at("report.json", "/checkpoint/protected");
-    assert_contains(kernels, "\"unmarked\",\"launches\":1,\"logged_launches\":1,\"detector\":\"duplicate\",\"checkpoints\":2");
-    assert_string_equal(json_at("report.json", "/checkpoint/unprotected/0/kernel"), "\"unmarked_tickets\"");
-    assert_contains(json_at("report.json", "/checkpoint/unprotected/0/reason"), "result of an atomic");
+    assert_contains(kernels, "\"unmarked\",\"launches\":1,\"logged_launches\":1,\"detector\":"
+                             "\"duplicate\",\"checkpoints\":2");
+    assert_string_equal(json_at("report.json", "/checkpoint/unprotected/0/kernel"),
+                        "\"unmarked_tickets\"");
+    assert_contains(json_at("report.json", "/checkpoint/unprotected/0/reason"),
+                    "result of an atomic");
 }
 
 static void a_module_without_ptx_is_refused(void **state)
