@@ -60,7 +60,8 @@ int main(int argc, char **argv)
         OK(cudaMalloc(&e.healthy, bytes_in(p, p.c)));
         OK(cudaMemcpyAsync(e.healthy, p.c.data, bytes_in(p, p.c), cudaMemcpyDeviceToDevice,
                            stream));
-        const int bits = p.types->bits;
+        const int bits = 8 * (int)size_of(p.c.type);
+        const uint64_t sign = 1ULL << (bits - 1);
         const int fraction_bits = bits == 64               ? 52
                                   : bits == 32             ? 23
                                   : p.c.type == CUDA_R_16F ? 10
@@ -73,7 +74,7 @@ int main(int argc, char **argv)
                percent_repaired(e, 1, 0, (1ULL << fraction_bits) - 1));
         printf("; a tile's bit 0: %d; its top bit of the fraction: %d; its sign: %d\n",
                percent_repaired(e, TILE, 1), percent_repaired(e, TILE, 1ULL << (fraction_bits - 1)),
-               percent_repaired(e, TILE, 1ULL << (bits - 1)));
+               percent_repaired(e, TILE, sign));
         OK(cudaFree(e.healthy));
         OK(cudaFree(e.verifier.workspace));
         close_problem(p);

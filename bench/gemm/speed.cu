@@ -45,7 +45,7 @@ static void compare(const problem &p, const char *note, const char *target, Work
     milliseconds_for(verified, 1);
     const double once = milliseconds_for(plain, 1);
     const int repeats = (int)std::min(200.0, 8 / once + 1);
-    double ratios[MOST_ROUNDS], total = 0;
+    double ratios[MOST_ROUNDS] = {}, total = 0;
     for (int round = 0; round < rounds; round++) {
         const double before = milliseconds_for(plain, repeats);
         const double both = 2 * milliseconds_for(verified, 2 * repeats);

@@ -9,6 +9,9 @@ enum {
     MOST_GROUPS = 4,
     FEWEST_RUNS = 3,
     MOST_RUNS = 24,
+    FAILURES_TO_CONVICT = 5,
+    RUNS_PER_FAILURE = 48, /* a rarer fault is not traced */
+    SOUND_RUNS_PER_RUN = 8,
     PARTITIONS_AT_ONCE = 12, /* each takes memory and channels, and lasts as long as its steering */
 };
 #define SECONDS_FOR_MORE_RUNS 0.03
@@ -20,7 +23,6 @@ struct search {
     struct pairs pairs;
     struct steering steering;
     pthread_mutex_t lock;
-    unsigned partitions;
     struct smset padding; /* sound SMs, added to a set in which the product's clusters do not fit */
     uint64_t right;
     struct error *error;
@@ -40,7 +42,10 @@ struct sighting {
 
 static struct partition *partition_of(struct search *search, const struct smset *sms)
 {
-    if (search->partitions++ % PARTITIONS_AT_ONCE == 0) {
+    unsigned count = 0;
+    for (const struct partition *each = search->steering.partitions; each; each = each->next)
+        count++;
+    if (count == 0 || count >= PARTITIONS_AT_ONCE) {
         steering_close(&search->steering);
         if (!steering_open(&search->steering, search->device, search->gpu, search->error))
             return NULL;
@@ -94,10 +99,32 @@ static bool fails(struct search *search, struct span span)
     return seen.matches < seen.runs && !seen.has_escaped;
 }
 
+/* Errors that strike all over the GPU would pass this about once in (1 + 8)^5 = 59,049 times. */
+static bool fails_far_more_than_others(struct search *search, struct span pair)
+{
+    unsigned runs = 0, failures = 0;
+    while (failures < FAILURES_TO_CONVICT) {
+        const struct sighting seen = try_span(search, pair);
+        if (seen.runs == 0 || seen.has_escaped || runs > RUNS_PER_FAILURE * (failures + 1))
+            return false;
+        runs += seen.runs;
+        failures += seen.matches < seen.runs;
+    }
+    const struct smset own = pairs_sms(&search->pairs, pair.from, pair.to);
+    const struct smset others = smset_difference(&search->padding, &own);
+    for (unsigned sound_runs = 0; sound_runs < SOUND_RUNS_PER_RUN * runs;) {
+        const struct sighting seen = observe(search, &others, &search->right);
+        if (!is_steady(&seen))
+            return false;
+        sound_runs += seen.runs;
+    }
+    return true;
+}
+
 /* A result that depends on the number of SMs would fail on every pair. */
 static bool is_guilty(struct search *search, unsigned pair)
 {
-    if (!fails(search, (struct span){pair, pair + 1}))
+    if (!fails_far_more_than_others(search, (struct span){pair, pair + 1}))
         return false;
     for (unsigned step = 1; step <= 3 && step < search->pairs.count; step++) {
         const unsigned other = (pair + step) % search->pairs.count;

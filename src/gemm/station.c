@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/log.h"
+#include "base/macros.h"
+#include "base/random.h"
 #include "fence/card.h"
 
 /* With the partitions and the kernels, this stays under 256 MB. */
@@ -105,7 +106,10 @@ struct shape *station_shape(struct station *station, const struct product *produ
                              product->batch,     product->a.type,     product->d.type,
                              product->a.by_rows, product->b.by_rows,  product->c.data != NULL,
                              settings->compute,  settings->math_mode, settings->epilogue};
-    const void *key = (const void *)hash_bytes(facts, sizeof facts);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        hash = random_mix(hash ^ (uint64_t)facts[i]);
+    const void *key = (const void *)hash;
     struct shape *shape = pointer_map_get(&station->shapes, key);
     if (shape)
         return shape;

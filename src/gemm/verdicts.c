@@ -2,12 +2,12 @@
 
 #include <limits.h>
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "gemm/alarm.h"
 #include "report/ledger.h"
 
@@ -212,18 +212,11 @@ void verdicts_watch(submit_function *submit)
     if (submit_product)
         return;
     submit_product = submit;
-    /* The program's signals must not land on our thread. */
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread;
-    const int failure = pthread_create(&thread, NULL, watch, NULL);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    const int failure = thread_start_quiet(watch);
     if (failure) {
         log_message("cannot read the verdicts on matrix products: %s", strerror(failure));
         return;
     }
-    pthread_detach(thread);
     is_watching = true;
     atexit(settle_at_exit);
 }

@@ -247,7 +247,9 @@ void verifier_primary_retained(CUdevice device, CUcontext context)
 
 void verifier_primary_will_release(CUdevice device)
 {
-    if ((unsigned)device < GPU_LIMIT && retains[device] > 0 && --retains[device] == 0)
+    if ((unsigned)device >= GPU_LIMIT || retains[device] == 0)
+        return;
+    if (--retains[device] == 0)
         verifier_primary_will_reset(device);
 }
 

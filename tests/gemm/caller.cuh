@@ -58,7 +58,7 @@ struct damage {
 
 static __global__ void damage_elements(operand c, damage damage)
 {
-    for (int i = threadIdx.x; i < damage.rows * damage.columns; i += blockDim.x) {
+    for (int i = (int)threadIdx.x; i < damage.rows * damage.columns; i += (int)blockDim.x) {
         const size_t row = damage.row + i % damage.rows * damage.row_step;
         const size_t column = damage.column + i / damage.rows * damage.column_step;
         char *at = c.data + (damage.member * c.stride + column * c.leading + row) * size_of(c.type);

@@ -4,7 +4,8 @@
  *   hard ROUNDS REPEATS inputs on which rounding is at its worst
  *   threads             four, each with its own stream
  *   job SIZE SECONDS WORD...  one product, over and over. The words are a precision, an entry point
- *                       (lt, listed), and relu, beta, graph, once, reset, vanish or hog
+ *                       (lt, listed), and relu, beta, graph, once, reset, vanish, hog or until.
+ *                       The last ends the job when its result is $AWAITED
  */
 #include <initializer_list>
 #include <thread>
@@ -154,6 +155,7 @@ static void job(int size, double seconds, char **words)
         step();
         graph = end_capture();
     }
+    const char *awaited = has_word(words, "until") ? getenv("AWAITED") : nullptr;
     const double end = clock_seconds() + seconds;
     for (int steps = 0; has_word(words, "once") ? steps < 1 : steps < 8 || clock_seconds() < end;
          steps++) {
@@ -161,6 +163,8 @@ static void job(int size, double seconds, char **words)
         OK(cudaStreamSynchronize(stream));
         if (has_word(words, "vanish"))
             _exit(0);
+        if (awaited && fingerprint(p) == strtoull(awaited, nullptr, 16))
+            break;
         usleep(has_word(words, "once") ? 0 : 2000);
     }
     printf("%016lx\n", fingerprint(p));

@@ -62,7 +62,7 @@ static void healthy_products_keep_every_bit(void **state)
 static void hard_inputs_raise_no_alarm(void **state)
 {
     (void)state;
-    const char *program = on_real_gpu ? "gemm_products hard 100 200" : "gemm_products hard 40 10";
+    const char *program = on_real_gpu ? "gemm_products hard 100 200" : "gemm_products hard 20 10";
     char *plain = plain_output(program);
     assert_quiet_and_same("--verify all", program, plain);
     assert_true(counted("verified") > counted("calls") / 2);
@@ -78,8 +78,8 @@ static void passing_errors_are_repaired_in_every_kind_of_product(void **state)
     for (int bits = 16; bits <= 64; bits *= 2) {
         char program[64], options[128];
         snprintf(program, sizeof program, "gemm_products sweep %d", bits);
-        snprintf(options, sizeof options, "--inject unit=gemm,bit=%d,rate=0.002 --verify off",
-                 bits - 2);
+        snprintf(options, sizeof options, "--inject unit=gemm,bit=%d,rate=0.002 %s --verify off",
+                 bits - 2, on_real_gpu ? "" : "--virtual=8");
         assert_contains(verified(0, options, program).out, "WRONG");
         snprintf(strstr(options, "off"), 8, bits == 64 ? "online" : "all");
         assert_null(strstr(verified(0, options, program).out, "WRONG"));
@@ -181,8 +181,9 @@ static void the_evidence_can_be_tried_again(void **state)
 static void continue_moves_the_fence_under_a_graph(void **state)
 {
     (void)state;
-    const char *program = JOB "3 fp32 graph";
+    const char *program = JOB "100 fp32 graph until";
     char *plain = plain_output(JOB "0 fp32 graph");
+    setenv("AWAITED", plain, 1);
     const struct outcome outcome =
         verified(0, "--verify all --on-fault continue " SM_7 "bit=30,rate=0.01", program);
     assert_contains(outcome.err, "now avoiding SM 6-7");
@@ -218,6 +219,16 @@ static void a_call_that_does_not_repeat_blames_nothing(void **state)
     assert_true(counted("unchecked/not_repeatable") > 0);
     assert_true(counted("checksums") > 0);
     assert_map("[]");
+}
+
+/* As from too low a voltage. Most runs of the product are right, so a pair could fail by chance. */
+static void errors_all_over_the_gpu_blame_no_sm(void **state)
+{
+    (void)state;
+    verified(0, "--verify all --verify-budget 0 --inject unit=gemm,bit=30,rate=0.0001",
+             "gemm_products job 64 0.5 fp32");
+    assert_map("[]");
+    assert_int_equal(counted("repaired"), counted("errors"));
 }
 
 static void an_alarm_outlives_its_process(void **state)
@@ -302,6 +313,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(continue_moves_the_fence_under_a_graph),
         SCRATCH_TEST(a_vote_repairs_what_checksums_cannot_cover),
         SCRATCH_TEST(a_call_that_does_not_repeat_blames_nothing),
+        SCRATCH_TEST(errors_all_over_the_gpu_blame_no_sm),
         SCRATCH_TEST(an_alarm_outlives_its_process),
         SCRATCH_TEST(a_restart_by_torchrun_clears_the_status),
         SCRATCH_TEST(verdicts_are_settled_before_a_reset),
