@@ -49,7 +49,10 @@ static _Noreturn void fail_on_text(struct parser *parser, const char *at, const 
 
 static const char *skip_block_comment(struct parser *parser, const char *at)
 {
-    const char *end = strstr(at + 2, "*/");
+    /* Not strstr, which under ASan measures the rest of the text for each comment. */
+    const char *end = strchr(at + 2, '*');
+    while (end && end[1] != '/')
+        end = strchr(end + 1, '*');
     if (!end)
         fail_on_text(parser, at, "this comment is never closed");
     if (at[2] == '@' && is_digit(at[3]))
