@@ -10,7 +10,11 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "GPU {{ $labels.gpu }} of {{ $labels.instance }} is safe only under cushion run"}
       - alert: GpuCheckIncomplete
-        expr: cushion_check_verdict{verdict="incomplete"} == 1 or time() - cushion_check_timestamp_seconds > 3 * 3600
+        # The node's verdict is faulty, not incomplete, for as long as another GPU is fenced.
+        expr: >-
+          max by (instance) (cushion_check_verdict{verdict="incomplete"} == 1
+          or cushion_gpu_verdict{verdict="incomplete"} == 1
+          or time() - cushion_check_timestamp_seconds > 3 * 3600)
         for: 3h
         labels: {severity: warning}
         annotations: {summary: "The GPUs of {{ $labels.instance }} have not been tested for hours"}

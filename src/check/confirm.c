@@ -138,6 +138,18 @@ static unsigned try_suspect(struct examination *examination, unsigned sm, double
     return bystanders;
 }
 
+/* An SM that is in the map has failed before, so once more is enough. */
+static void convict_mapped(struct examination *examination)
+{
+    const struct finding *finding = examination->finding;
+    const struct smset suspects = suspects_in(examination);
+    if (gpu_is_mig(&finding->gpu) || examination->worker.facts.under_mps)
+        return;
+    for (unsigned sm = 0; sm < SM_LIMIT; sm++)
+        if (smset_has(&suspects, sm) && smset_has(&finding->mapped_sms, sm))
+            convict(examination, sm);
+}
+
 static void note_unconfirmed(struct examination *examination)
 {
     struct finding *finding = examination->finding;
@@ -190,8 +202,10 @@ void confirm_wrong_answers(struct examination *examination)
         suspects = smset_difference(&suspects, &tried);
     }
     /* Where most SMs are faulty, it may be the healthy ones that lost a vote. */
-    if (2 * smset_count(&examination->active) < voters)
+    if (2 * smset_count(&examination->active) < voters) {
         examination->survey.undecided |= tests_with(VOTED);
-    else
-        note_unconfirmed(examination);
+        return;
+    }
+    convict_mapped(examination);
+    note_unconfirmed(examination);
 }

@@ -88,6 +88,21 @@ static bool needs_new_vote(const struct examination *examination, const struct s
            !smset_equal(voters, &examination->active);
 }
 
+static void record(struct examination *examination)
+{
+    examination->finding->facts = examination->worker.facts;
+    finding_record(examination->finding);
+}
+
+/* The next survey may be long, and be interrupted. Where most SMs have failed, the fault may yet
+ * prove to be the card's. Returns true. */
+static bool record_isolated(struct examination *examination)
+{
+    if (2 * smset_count(&examination->active) > examination->finding->gpu.sm_count)
+        record(examination);
+    return true;
+}
+
 /* True if another is needed, because SMs have been left out. */
 static bool survey(struct examination *examination, double seconds)
 {
@@ -103,15 +118,15 @@ static bool survey(struct examination *examination, double seconds)
         .heats = plan->seconds > 0,
         .suspect = NO_SM,
     };
-    const enum news news = worker_run(&examination->worker, &job, &examination->survey);
+    const enum news news = examination_run(examination, &job, &examination->survey);
     if (news == NEWS_FAILED)
-        return finding_note_gap(examination->finding, &examination->worker.last.error);
+        return false;
     if (news != NEWS_DONE)
-        return isolate_crash(examination);
+        return isolate_crash(examination) && record_isolated(examination);
     if (examination->survey.rounds > examination->finding->rounds)
         examination->finding->rounds = examination->survey.rounds;
     if (isolate_strays(examination))
-        return true;
+        return record_isolated(examination);
     confirm_wrong_answers(examination);
     if (needs_new_vote(examination, &sms))
         return true;
@@ -150,10 +165,10 @@ void examine(const struct check_plan *plan, struct finding *finding, atomic_uint
     examination->worker =
         (struct worker_link){.gpu = &finding->gpu, .timeout = plan->timeout, .round = round};
     examination->active = smset_first(finding->gpu.sm_count);
+    finding_read_map(finding);
     survey_until_settled(examination, started + plan->seconds);
     worker_stop(&examination->worker);
-    finding->facts = examination->worker.facts;
+    record(examination);
     free(examination);
-    finding_record(finding);
     finding->seconds = clock_seconds() - started;
 }

@@ -31,6 +31,10 @@ struct examination {
 struct job examination_retest(const struct examination *examination, const struct smset *sms,
                               test_set tests, uint64_t seed);
 
+/* Like worker_run, but a hang that proves no fault is NEWS_FAILED. That is noted as a gap. */
+enum news examination_run(struct examination *examination, const struct job *job,
+                          struct evidence *evidence);
+
 void examination_convict(struct examination *examination, unsigned sm,
                          const struct diagnosis *diagnosis);
 

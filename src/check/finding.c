@@ -42,18 +42,35 @@ static bool record_sm(const struct finding *finding, unsigned sm, const char *st
                          &(struct fault_origin){"cushion check", reason, units}, error);
 }
 
+static bool load_maps(struct finding *finding, struct path *state, struct fault_maps *maps)
+{
+    struct error error;
+    if (!path_of_state(state, &error) ||
+        !fault_maps_load(maps, state->text, finding->gpu.card_uuid, &error)) {
+        finding->gap = finding->unfenced = error; /* it may be the cause of an earlier gap */
+        return false;
+    }
+    finding->mapped_sms = maps->bad_sms;
+    return true;
+}
+
+void finding_read_map(struct finding *finding)
+{
+    struct path state;
+    struct fault_maps maps;
+    if (load_maps(finding, &state, &maps))
+        fault_maps_free(&maps);
+}
+
 void finding_record(struct finding *finding)
 {
     struct error *unfenced = &finding->unfenced;
     struct error error;
     struct path state;
     struct fault_maps maps;
-    if (!path_of_state(&state, &error) ||
-        !fault_maps_load(&maps, state.text, finding->gpu.card_uuid, &error)) {
-        finding->gap = *unfenced = error; /* it may be the cause of an earlier gap */
+    unfenced->message[0] = '\0';
+    if (!load_maps(finding, &state, &maps))
         return;
-    }
-    finding->mapped_sms = maps.bad_sms;
     if (gpu_is_mig(&finding->gpu) || finding->facts.under_mps)
         error_set(unfenced, "not recorded: under %s, SM numbers are not those of the card",
                   finding->facts.under_mps ? "MPS" : "MIG");

@@ -56,6 +56,9 @@ bool finding_is_fenced(const struct finding *finding);
 /* Keeps the first cause. Returns false. */
 bool finding_note_gap(struct finding *finding, const struct error *cause);
 
+/* Fills `mapped_sms`. */
+void finding_read_map(struct finding *finding);
+
 /* Puts the faulty SMs in the fault map, and fills `mapped_sms` and `unfenced`. */
 void finding_record(struct finding *finding);
 

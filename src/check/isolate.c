@@ -8,6 +8,7 @@ enum {
     SAMPLED_SMS = 5, /* if each of them fails alone, all are taken to */
     MOST_MISSES = 6, /* tries in which neither half fails */
     HASTE = 5,
+    SHORTEST_HANG_SECONDS = 1,
     LONGEST_RETEST_SECONDS = 30,
 };
 
@@ -30,12 +31,25 @@ static enum symptom symptom_of(enum news news)
                                 : SYMPTOM_LOST_THREADS;
 }
 
+enum news examination_run(struct examination *examination, const struct job *job,
+                          struct evidence *evidence)
+{
+    struct error *cause = &examination->worker.last.error;
+    const enum news news = worker_run(&examination->worker, job, evidence);
+    if (news == NEWS_HUNG && examination->worker.facts.under_mps)
+        error_wrap(cause, GPU_BUSY "under MPS, other processes can hold SMs");
+    else if (news == NEWS_HUNG && examination->plan->timeout < SHORTEST_HANG_SECONDS)
+        error_wrap(cause, "a --timeout under %d s cannot tell a hang from a slow launch",
+                   SHORTEST_HANG_SECONDS);
+    else if (news != NEWS_FAILED)
+        return news;
+    finding_note_gap(examination->finding, cause);
+    return NEWS_FAILED;
+}
+
 static enum news run(struct examination *examination, const struct job *job)
 {
-    const enum news news = worker_run(&examination->worker, job, &examination->retest);
-    if (news == NEWS_FAILED)
-        finding_note_gap(examination->finding, &examination->worker.last.error);
-    return news;
+    return examination_run(examination, job, &examination->retest);
 }
 
 static bool fails(struct search *search, const struct smset *sms)
@@ -152,8 +166,9 @@ static bool isolate_parts(struct search *search)
                 silent = smset_difference(&silent, &alone);
         }
     }
+    /* Launches that do nothing and end nowhere may just be waiting for the GPU. */
     if (smset_is_empty(&good_parts) || 2 * failures > CHECK_SKIP_LIMIT)
-        return blame_card(search);
+        return search->diagnosis.symptom != SYMPTOM_HANG && blame_card(search);
     for (unsigned sm = 0; sm < SM_LIMIT && failures > 0; sm++)
         if (smset_has(&silent, sm))
             examination_convict(examination, sm, &search->diagnosis);

@@ -6,6 +6,9 @@
 
 #define WORKER_NAME "cushion-check-worker"
 
+/* Starts a cause that lies with another process on the GPU. */
+#define GPU_BUSY "busy: "
+
 enum {
     NO_SM = SM_LIMIT,
     /* An SM that fails with its results in this many places is at fault itself, not the memory. */

@@ -9,10 +9,15 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "base/progress.h"
+#include "base/quantity.h"
 #include "faultmap/gpu_choice.h"
 #include "inventory/inventory.h"
 #include "launch/launch.h"
 #include "report/ledger_host.h"
+
+enum {
+    TIMEOUTS_TO_LIST = 24, /* two minutes by default: the driver may have to wake every GPU */
+};
 
 struct examiner {
     const struct check_plan *plan;
@@ -22,10 +27,49 @@ struct examiner {
     bool is_running;
 };
 
+struct listing {
+    struct gpu_list list;
+    struct error error;
+    bool found;
+};
+
+static bool join_within(pthread_t thread, double seconds)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    const double sum = seconds + (double)until.tv_nsec / 1e9;
+    until.tv_sec += (time_t)sum;
+    until.tv_nsec = (long)((sum - (double)(time_t)sum) * 1e9);
+    return pthread_timedjoin_np(thread, NULL, &until) == 0;
+}
+
+static void *run_listing(void *argument)
+{
+    struct listing *listing = argument;
+    listing->found = inventory_query(&listing->list, &listing->error);
+    return NULL;
+}
+
+/* A sick GPU can keep the driver's first call from ever returning. */
+static bool list_gpus(struct gpu_list *list, double seconds, struct error *error)
+{
+    static struct listing listing; /* the thread may outlast this call */
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_listing, &listing) != 0)
+        return error_set(error, "cannot start a thread");
+    if (!join_within(thread, seconds))
+        return error_set(error, "the driver did not list the GPUs within %s",
+                         quantity_format_duration(seconds).text);
+    *list = listing.list;
+    *error = listing.error;
+    return listing.found;
+}
+
 static bool choose_gpus(struct node_report *report, struct error *error)
 {
-    struct gpu_list list;
-    if (!inventory_query(&list, error) || !launch_check_faults(&list, error))
+    struct gpu_list list = {0};
+    if (!list_gpus(&list, TIMEOUTS_TO_LIST * report->plan.timeout, error) ||
+        !launch_check_faults(&list, error))
         return false;
     const char *choice = option_get(OPTION_GPU);
     const struct gpu *chosen = choice ? gpu_choice_find(choice, &list, error) : NULL;
@@ -62,11 +106,7 @@ static void wait_for(struct examiner *examiner, struct progress *progress)
 {
     const struct check_plan *plan = examiner->plan;
     while (examiner->is_running) {
-        struct timespec soon;
-        clock_gettime(CLOCK_REALTIME, &soon);
-        soon.tv_sec += soon.tv_nsec >= 900000000;
-        soon.tv_nsec = (soon.tv_nsec + 100000000) % 1000000000;
-        examiner->is_running = pthread_timedjoin_np(examiner->thread, NULL, &soon) != 0;
+        examiner->is_running = !join_within(examiner->thread, 0.1);
         const unsigned round = examiner->round;
         const double done = plan->seconds > 0
                                 ? (clock_seconds() - progress->started) / plan->seconds

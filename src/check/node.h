@@ -5,6 +5,7 @@
 
 struct node_report {
     struct check_plan plan;
+    bool allows_fenced; /* --allow-fenced */
     unsigned count;
     struct finding *findings;
     struct error gap; /* why no GPU could be checked, or "" */

@@ -39,6 +39,16 @@ static long fresh_seed(void)
     return (long)(random_mix((uint64_t)time(NULL) << 24 ^ (uint64_t)getpid()) % 1000000000);
 }
 
+/* Strict, because a word that is meant as "no" must not pass a faulty card. */
+static bool read_allow_fenced(bool *allows, struct error *error)
+{
+    static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true"};
+    int word = 0;
+    const bool known = option_choice(OPTION_ALLOW_FENCED, words, COUNT_OF(words), &word, error);
+    *allows = word % 2;
+    return known;
+}
+
 static bool read_plan(struct check_plan *plan, struct error *error)
 {
     long seed = fresh_seed();
@@ -76,7 +86,7 @@ static int test_sms(void)
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error like a full disk */
     struct error error;
     struct node_report report = {0};
-    if (read_plan(&report.plan, &error))
+    if (read_plan(&report.plan, &error) && read_allow_fenced(&report.allows_fenced, &error))
         node_check(&report);
     else
         report.gap = error;
@@ -84,7 +94,7 @@ static int test_sms(void)
         log_message("%s", error.message);
         report.gap = error;
     }
-    const enum verdict verdict = node_verdict(&report, option_is_on(OPTION_ALLOW_FENCED));
+    const enum verdict verdict = node_verdict(&report, report.allows_fenced);
     node_report_free(&report);
     return (int)verdict;
 }
@@ -92,10 +102,16 @@ static int test_sms(void)
 static int check_main(char **operands)
 {
     if (operands[0]) {
-        log_message("check takes no operand, and got \"%s\"", operands[0]);
+        log_message("check takes no operand, and got \"%s\"%s", operands[0],
+                    option_get(OPTION_VIRTUAL) ? "; a number of SMs is written --virtual=N" : "");
         return VERDICT_INCOMPLETE;
     }
     struct error error;
+    if (option_is_on(OPTION_SCHEDULER) &&
+        (option_is_on(OPTION_BRIEF) || option_get(OPTION_METRICS))) {
+        log_message("--scheduler tests no SM, so it has no verdict for --brief or --metrics");
+        return VERDICT_INCOMPLETE;
+    }
     if (option_is_on(OPTION_SCHEDULER))
         return scheduler_check(&error) ? 0 : command_fail(VERDICT_INCOMPLETE, &error);
     if (option_get(OPTION_EVIDENCE)) {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/macros.h"
 #include "base/options.h"
@@ -15,8 +16,8 @@ char *check_repeat_command(const struct node_report *report, const struct findin
                            const struct diagnosis *diagnosis)
 {
     static const enum option_id repeated[] = {
-        OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
-        OPTION_INJECT,  OPTION_TIME,         OPTION_TIMEOUT,
+        OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER, OPTION_INJECT,
+        OPTION_TIME,    OPTION_TIMEOUT,      OPTION_STATE_DIR,
     };
     char *command = NULL;
     size_t size;
@@ -104,18 +105,23 @@ void check_print_text(const struct node_report *report)
     }
 }
 
+/* A script that lets a busy GPU pass looks only at the front, so nothing worse may stand behind. */
 enum urgency {
-    UNFENCED_FAULT,
+    FAULT,
     GAP,
-    FENCED_FAULT,
+    BUSY,
+    ALLOWED_FAULT,
+    ONLY_MAPPED,
     NOTHING
 };
 
-static enum urgency urgency_of(const struct finding *finding)
+static enum urgency urgency_of(const struct finding *finding, bool allow_fenced)
 {
     if (finding_verdict(finding) == VERDICT_FAULTY)
-        return finding_is_fenced(finding) ? FENCED_FAULT : UNFENCED_FAULT;
-    return finding->gap.message[0] ? GAP : NOTHING;
+        return allow_fenced && finding_is_fenced(finding) ? ALLOWED_FAULT : FAULT;
+    if (finding->gap.message[0])
+        return strncmp(finding->gap.message, GPU_BUSY, strlen(GPU_BUSY)) == 0 ? BUSY : GAP;
+    return smset_is_empty(&finding->mapped_sms) ? NOTHING : ONLY_MAPPED;
 }
 
 static void print_trouble(const struct finding *finding)
@@ -123,6 +129,8 @@ static void print_trouble(const struct finding *finding)
     printf("GPU %u", finding->index);
     if (finding->card_fault) {
         printf(" not an SM fault: %s", check_card_fault_text(finding->card_fault));
+    } else if (finding_verdict(finding) == VERDICT_HEALTHY) {
+        printf(" SM %s (passed, but in the fault map)", smset_format(&finding->mapped_sms).text);
     } else if (smset_is_empty(&finding->faulty_sms)) {
         fputs(": ", stdout);
         user_text_print(finding->gap.message, stdout);
@@ -137,21 +145,22 @@ static void print_trouble(const struct finding *finding)
 
 void check_print_brief(const struct node_report *report)
 {
-    const enum verdict verdict = node_verdict(report, false);
+    const bool is_incomplete = node_verdict(report, report->allows_fenced) == VERDICT_INCOMPLETE;
+    const enum verdict verdict = is_incomplete ? VERDICT_INCOMPLETE : node_verdict(report, false);
     printf("%s: ", verdict_name(verdict));
     user_text_print(report->gap.message, stdout);
     unsigned sms = 0;
-    const char *separator = report->gap.message[0] ? "; " : "";
-    for (enum urgency urgency = 0; urgency < NOTHING; urgency++)
-        for (unsigned i = 0; i < report->count; i++)
-            if (urgency_of(&report->findings[i]) == urgency) {
-                fputs(separator, stdout);
-                print_trouble(&report->findings[i]);
-                separator = "; ";
-            }
     for (unsigned i = 0; i < report->count; i++)
         sms += report->findings[i].gpu.sm_count;
     if (verdict == VERDICT_HEALTHY)
         printf("%u GPU%s, %u SMs", report->count, report->count == 1 ? "" : "s", sms);
+    const char *separator = report->gap.message[0] || verdict == VERDICT_HEALTHY ? "; " : "";
+    for (enum urgency urgency = 0; urgency < NOTHING; urgency++)
+        for (unsigned i = 0; i < report->count; i++)
+            if (urgency_of(&report->findings[i], report->allows_fenced) == urgency) {
+                fputs(separator, stdout);
+                print_trouble(&report->findings[i]);
+                separator = "; ";
+            }
     putchar('\n');
 }

@@ -31,7 +31,8 @@ static void each_unit_is_named_with_its_lane_and_bit(void **state)
     for (size_t i = 0; i < COUNT_OF(units); i++)
         sprintf(options + strlen(options), " --inject sm=%zu,unit=%s,lane=%zu,bit=%zu", i + 1,
                 units[i][0], 4 * i, i + 8);
-    const char *out = run_expecting(1, "cushion check %s %s", gpu_options, options).out;
+    const char *out =
+        run_expecting(1, "cushion check %s %s", on_real_gpu ? "" : "--virtual=12", options).out;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         char line[128];
         sprintf(line, "  SM %zu: wrong answers in %s: bit %zu, lane %zu, schedulers 0-3, rate 0.0",
@@ -79,32 +80,44 @@ static void a_fault_on_every_sm_is_not_recorded(void **state)
 static void one_wrong_answer_is_neither_a_pass_nor_a_record(void **state)
 {
     (void)state;
-    check(2, "--allow-fenced --inject sm=5,unit=fp64,count=1");
-    assert_gpu("suspect_sms", "[5]");
+    check(2, "--allow-fenced --inject sm=1,unit=fp64,count=1");
+    assert_gpu("suspect_sms", "[1]");
     assert_gpu("mapped_sms", "[]");
+}
+
+/* Or a rare fault that is fenced would drain its node now and then. */
+static void one_wrong_answer_confirms_an_sm_that_is_in_the_map(void **state)
+{
+    (void)state;
+    run_expecting(0, "cushion map %s add 1", gpu_options);
+    check(0, "--allow-fenced --inject sm=1,unit=fp64,count=1");
+    assert_gpu("faulty_sms", "[1]");
+    assert_gpu("suspect_sms", "[]");
 }
 
 static void the_printed_command_repeats_the_fault(void **state)
 {
     (void)state;
-    run_expecting(1, "cushion check %s --inject 'sm=6, unit=fp32' > first", gpu_options);
+    run_expecting(1, "cushion check %s --state-dir \"it's\" --inject 'sm=2, unit=fp32' > first",
+                  gpu_options);
     assert_contains(run_expecting(1, "eval \"$(sed -n 's/^ *To repeat: //p' first)\"").out,
-                    "  SM 6: wrong answers in fp32");
+                    "  SM 2: wrong answers in fp32");
+    run_expecting(1, "test -e state/maps"); /* an injected fault stays in the scratch map */
 }
 
 static void the_next_run_avoids_the_sm_and_the_next_check_does_not(void **state)
 {
     (void)state;
-#define FAULT "--inject sm=7,unit=fp32,bit=22"
+#define FAULT "--inject sm=3,unit=fp32,bit=22"
     assert_string_equal(run_expecting(0, "cushion run %s " FAULT " check_victim", gpu_options).out,
                         "wrong\n");
     check(1, FAULT);
     assert_string_equal(run_expecting(0, "cushion run %s " FAULT " check_victim", gpu_options).out,
                         "right\n");
-    run_expecting(1, "cushion run %s --bad-sm 7 cushion check " FAULT TO_JSON, gpu_options);
-    assert_gpu("faulty_sms", "[7]");
+    run_expecting(1, "cushion run %s --bad-sm 3 cushion check " FAULT TO_JSON, gpu_options);
+    assert_gpu("faulty_sms", "[3]");
     check(0, "");
-    assert_gpu("mapped_sms", "[7]");
+    assert_gpu("mapped_sms", "[3]");
     run_expecting(0, "cushion map %s --json > check.json", gpu_options);
     assert_gpu("faults/0/units", "[\"fp32\"]");
     assert_contains(json_at("check.json", "/gpus/0/faults/0/reason"), "injected");
@@ -113,8 +126,10 @@ static void the_next_run_avoids_the_sm_and_the_next_check_does_not(void **state)
 
 int main(int argc, char **argv)
 {
-    gpu_options = "--virtual=12";
+    gpu_options = "--virtual=4";
     choose_gpu(argc, argv);
+    if (!on_real_gpu)
+        setenv("CUSHION_ROUNDS", "1", 1);
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_healthy_gpu_passes_and_leaves_no_map),
         SCRATCH_TEST(each_unit_is_named_with_its_lane_and_bit),
@@ -122,6 +137,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(faults_that_need_corner_values_are_found),
         SCRATCH_TEST(a_fault_on_every_sm_is_not_recorded),
         SCRATCH_TEST(one_wrong_answer_is_neither_a_pass_nor_a_record),
+        SCRATCH_TEST(one_wrong_answer_confirms_an_sm_that_is_in_the_map),
         SCRATCH_TEST(the_printed_command_repeats_the_fault),
         SCRATCH_TEST(the_next_run_avoids_the_sm_and_the_next_check_does_not),
     };

@@ -1,11 +1,12 @@
 /* Preloaded in front of the virtual GPU, it gives it the trouble that $SABOTAGE names: kinds that
- * --inject cannot make. */
+ * --inject cannot make. $SECOND_SABOTAGE, if set, is for GPU 1 instead. */
 #include <cuda.h>
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 #include "ptx/fatbin.h"
@@ -14,7 +15,9 @@
 
 static bool is_on(const char *name)
 {
-    const char *chosen = getenv("SABOTAGE");
+    const char *uuid = getenv("CUDA_VISIBLE_DEVICES");
+    const char *second = getenv("SECOND_SABOTAGE");
+    const char *chosen = second && uuid && strstr(uuid, "GPU-01") ? second : getenv("SABOTAGE");
     return chosen && strcmp(chosen, name) == 0;
 }
 
@@ -29,11 +32,13 @@ EXPORTED CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, 
     return result;
 }
 
-/* SM 5 crashes at the first instruction of any kernel. */
+/* SM 3 crashes at the first instruction of any kernel. */
 EXPORTED CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     struct image_ptx ptx;
     struct error error;
+    if (is_on("nearly-full"))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     if (!is_on("dead-sm") ||
         image_extract_ptx(image, IMAGE_SIZE_UNKNOWN, 90, &ptx, &error) != IMAGE_HAS_PTX)
         return NEXT(cuModuleLoadData)(module, image);
@@ -44,7 +49,7 @@ EXPORTED CUresult cuModuleLoadData(CUmodule *module, const void *image)
     for (const char *body; (body = strstr(rest, "\n{\n")); rest = body + 3)
         fprintf(stream,
                 "%.*s\n{\n.reg .pred dead; .reg .u32 here; mov.u32 here, %%smid;"
-                "setp.eq.u32 dead, here, 5; @dead trap;\n",
+                "setp.eq.u32 dead, here, 3; @dead trap;\n",
                 (int)(body - rest), rest);
     fputs(rest, stream);
     fclose(stream);
@@ -61,6 +66,10 @@ EXPORTED CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned 
 {
     if (is_on("killed"))
         raise(SIGKILL);
+    if (is_on("held")) { /* as if another process kept every SM */
+        fprintf(stderr, "%d\n", getpid());
+        pause();
+    }
     return NEXT(cuLaunchKernel)(function, grid_x - is_on("idle-sm"), grid_y, grid_z, block_x,
                                 block_y, block_z, shared, stream, arguments, extra);
 }

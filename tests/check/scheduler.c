@@ -118,6 +118,7 @@ static void it_takes_the_chosen_gpu_or_each(void **state)
 
 int main(int argc, char **argv)
 {
+    gpu_options = "--virtual=8";
     choose_gpu(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equation_2_gives_the_papers_examples),

@@ -3,7 +3,8 @@
 
 #include "support/test.h"
 
-#define CHECK "cushion check --virtual=8 --seed 1 --rounds 1 "
+/* The cost grows with the SMs. */
+#define CHECK_ON(sms) "cushion check --virtual=" #sms " --seed 1 --rounds 1 "
 #define TO_JSON " --json > check.json"
 #define SABOTAGED(kind)                                                                            \
     "SABOTAGE=" kind " ASAN_OPTIONS=verify_asan_link_order=0 "                                     \
@@ -13,8 +14,8 @@
 #define assert_gpu(member, expected)                                                               \
     assert_string_equal(json_at("check.json", "/gpus/0/" member), expected)
 
-static inline const char *mapped_sms(void)
+static inline const char *mapped_sms(int sm_count)
 {
-    run_expecting(0, "cushion map --virtual=8 --json > map.json");
+    run_expecting(0, "cushion map --virtual=%d --json > map.json", sm_count);
     return json_at("map.json", "/gpus/0/bad_sms");
 }

@@ -37,12 +37,12 @@ NodeName=node NodeAddr=127.0.0.1 NodeHostname=localhost CPUs=1 Gres=gpu:2
 PartitionName=all Nodes=node Default=YES
 END
 
-export CUSHION_VIRTUAL=8 CUSHION_VIRTUAL_GPUS=2
-fault=sm=5,unit=fp32,bit=22
+export CUSHION_VIRTUAL=4 CUSHION_ROUNDS=1 CUSHION_VIRTUAL_GPUS=2
+fault=sm=3,unit=fp32,bit=22
 
 configure() {
     {
-        declare -p PATH SLURM_CONF CUSHION_STATE_DIR CUSHION_VIRTUAL CUSHION_VIRTUAL_GPUS
+        declare -p PATH SLURM_CONF CUSHION_STATE_DIR CUSHION_{VIRTUAL,VIRTUAL_GPUS,ROUNDS}
         printf '%s\n' "$@"
     } >cushion.conf
 }
@@ -70,7 +70,7 @@ echo "unnoticed: $(job)"
 
 configure CUSHION_INJECT=$fault CUSHION_ALLOW_FENCED=1
 echo "after the prolog: $(job)"
-echo "mapped: $(cushion map | sed -nE 's/^8 SMs, //p' | paste -sd '|')"
+echo "mapped: $(cushion map | sed -nE 's/^4 SMs, //p' | paste -sd '|')"
 
 configure CUSHION_INJECT=$fault
 await idle

@@ -43,9 +43,7 @@ static bool open_context(struct rig *rig, struct error *error)
 {
     const CUresult result = cuda.cuDevicePrimaryCtxRetain(&rig->context, rig->device);
     if (result == CUDA_ERROR_DEVICE_UNAVAILABLE)
-        return error_set(error, "busy: its compute mode admits no other process");
-    if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        return error_set(error, "busy: too little GPU memory is free for a context");
+        return error_set(error, GPU_BUSY "its compute mode admits no other process");
     return driver_check(result, "cuDevicePrimaryCtxRetain", error) &&
            DRIVER_CALL(error, cuCtxPushCurrent_v2, rig->context) &&
            DRIVER_CALL(error, cuStreamCreate, &rig->everywhere, CU_STREAM_NON_BLOCKING);
@@ -107,9 +105,7 @@ static bool on_gpu(uint64_t *address, size_t size, struct error *error)
     CUdeviceptr memory = 0;
     const CUresult result = cuda.cuMemAlloc_v2(&memory, size);
     *address = memory;
-    return result == CUDA_ERROR_OUT_OF_MEMORY
-               ? error_set(error, "busy: too little GPU memory is free for the tests")
-               : driver_check(result, "cuMemAlloc", error);
+    return driver_check(result, "cuMemAlloc", error);
 }
 
 static bool on_host(void *pointer, size_t size, struct error *error)
@@ -148,8 +144,13 @@ static bool allocate(struct rig *rig, struct error *error)
 
 bool rig_open(struct rig *rig, const char *uuid, struct error *error)
 {
-    return find_device(rig, uuid, error) && open_context(rig, error) && learn_facts(rig, error) &&
-           load_kernels(rig, error) && allocate(rig, error);
+    if (find_device(rig, uuid, error) && open_context(rig, error) && learn_facts(rig, error) &&
+        load_kernels(rig, error) && allocate(rig, error))
+        return true;
+    /* The context, the stream, the code and the buffers all take some. */
+    if (strstr(error->message, "CUDA_ERROR_OUT_OF_MEMORY") && !strstr(error->message, "HostAlloc"))
+        error_set(error, GPU_BUSY "too little GPU memory is free");
+    return false;
 }
 
 bool rig_confine(struct rig *rig, const struct smset *parts, struct error *error)
