@@ -48,5 +48,7 @@ void *library_next(enum library_call call, int major)
     const size_t stem = strcspn(calls[call].library, ".");
     const bool is_wrapper = found && dladdr(found, &info) &&
                             strncmp(basename(info.dli_fname), calls[call].library, stem) != 0;
-    return next[call][major] = is_wrapper ? found : direct[call][major];
+    void *chosen = is_wrapper ? found : library_direct(call, major);
+    next[call][major] = chosen;
+    return chosen;
 }

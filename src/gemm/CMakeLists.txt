@@ -4,9 +4,12 @@ cushion_embed_kernels(checksums checksums_image kernels/checksums.cu)
 cushion_embed_kernels(checksums replays_image kernels/replays.cu)
 target_link_libraries(checksums PUBLIC product)
 
-add_library(gemm STATIC alarm.c blame.c budget.c choice.c confine.c evidence.c online.c pool.c
+add_library(evidence STATIC evidence.c)
+target_link_libraries(evidence PUBLIC checksums)
+
+add_library(gemm STATIC alarm.c blame.c budget.c choice.c confine.c online.c pool.c
                         replays.c retrial.c specimen.c station.c verdicts.c verifier.c)
-target_link_libraries(gemm PUBLIC checksums faultmap fence)
+target_link_libraries(gemm PUBLIC evidence faultmap fence)
 
 add_executable(cushion-retry programs/retry.c)
 target_link_libraries(cushion-retry PRIVATE ${CMAKE_DL_LIBS})
