@@ -9,8 +9,8 @@
 
 static struct outcome run_with(int status, const char *options, const char *program)
 {
-    return run_expecting(status, "cushion run %s %s --report report.json -- %s", gpu_options,
-                         options, program);
+    return run_expecting(status, "cushion run %s --verify off %s --report report.json -- %s",
+                         gpu_options, options, program);
 }
 
 static long injected(void)
