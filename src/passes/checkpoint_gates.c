@@ -292,9 +292,7 @@ static void emit_all(const struct gates *gates, struct ptx_statement **instructi
     const struct checkpoint_plan *plan = gates->plan;
     struct ptx_module *module = plan->module;
     struct ptx_statement *exit = plan->kernel->body.last->previous; /* its ret */
-    struct ptx_cursor start = ptx_after(module, plan->kernel->body.first);
-    while (start.before->kind == PTX_DECLARATION)
-        start = ptx_after(module, start.before);
+    struct ptx_cursor start = ptx_flat_start(module, plan->kernel);
     emit_declarations(gates, &start);
     struct ptx_cursor end = ptx_after(module, exit);
     ptx_emit(&end,

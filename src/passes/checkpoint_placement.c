@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "passes/checkpoint_plan.h"
+#include "ptx/flatten.h"
 
 enum {
     GATE_INSTRUCTIONS = 400, /* what a checkpoint costs with no state, waiting included */
@@ -96,7 +97,7 @@ static unsigned choose_places(const struct checkpoint_plan *plan,
 
 static void mark(const struct checkpoint_plan *plan, const struct place *place, unsigned number)
 {
-    struct ptx_cursor top = ptx_after(plan->module, plan->kernel->body.first);
+    struct ptx_cursor top = ptx_flat_start(plan->module, plan->kernel);
     ptx_emit(&top,
              ".reg .b32 %%ck_turns%u, " CHECKPOINT_MARK "$auto%u; .reg .pred %%ck_is_due%u;"
              "mov.u32 %%ck_turns%u, 0;",

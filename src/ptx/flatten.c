@@ -309,3 +309,11 @@ bool ptx_flatten(struct ptx_module *module, struct ptx_function *kernel,
     printout_keep(&flat.lines, module);
     return printed && ptx_edits_succeeded(module, error);
 }
+
+struct ptx_cursor ptx_flat_start(struct ptx_module *module, const struct ptx_function *kernel)
+{
+    struct ptx_statement *last = kernel->body.first;
+    while (last->next->kind == PTX_DECLARATION)
+        last = last->next;
+    return ptx_after(module, last);
+}

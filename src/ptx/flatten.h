@@ -12,3 +12,6 @@
  * the old `body` to the kernel undoes a success. Failed edits are as in edit.h. */
 bool ptx_flatten(struct ptx_module *module, struct ptx_function *kernel,
                  const struct ptx_statement **obstacle, struct error *error);
+
+/* The place after a flat kernel's declarations. */
+struct ptx_cursor ptx_flat_start(struct ptx_module *module, const struct ptx_function *kernel);
