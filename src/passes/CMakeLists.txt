@@ -25,6 +25,7 @@ add_custom_command(
     COMMAND ${CMAKE_CUDA_COMPILER} -ptx -arch=compute_75 ${CUSHION_NVCC_WARNINGS}
             -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include -o ${steps}
             ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_steps.cu
+    COMMAND sed -i /used_bytes_mask/d ${steps} # a hint that older PTX may not have
     DEPENDS checkpoint_steps.cu checkpoint_state.h ${PROJECT_SOURCE_DIR}/include/cushion/checkpoint.h
     VERBATIM)
 

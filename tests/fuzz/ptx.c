@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "passes/checkpoint.h"
 #include "passes/inject.h"
 #include "ptx/flow.h"
 
@@ -36,6 +37,14 @@ static void instrument(struct ptx_module *module, size_t choice)
         free(ptx_print(module, NULL, &error));
 }
 
+static void protect(struct ptx_module *module, size_t choice)
+{
+    struct error error;
+    const struct checkpointing options = {.scope = CHECKPOINT_AUTO, .detector = (enum detector)(choice % 4)};
+    if (add_checkpoints(module, &options, &error) == PASS_CHANGED)
+        free(ptx_print(module, NULL, &error));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct error error = {""};
@@ -54,6 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
          function = function->next)
         analyse(function);
     instrument(module, size);
+    protect(again, size);
     free(text_again);
     ptx_free(again);
     free(text);

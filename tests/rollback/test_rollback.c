@@ -78,6 +78,13 @@ static void every_region_can_run_twice(void **state)
     assert_true(counted("saves") > 500);
 }
 
+static void seeded_kernels_of_every_shape_can_run_twice(void **state)
+{
+    (void)state;
+    assert_right("--detect duplicate", "random_kernels 60");
+    assert_int_equal(counted("rollbacks"), 0);
+}
+
 static void the_three_tests_of_the_thesis_pass(void **state)
 {
     (void)state;
@@ -233,6 +240,26 @@ static void auto_protects_unmarked_kernels_and_names_the_rest(void **state)
                     "result of an atomic");
 }
 
+static void a_seeded_campaign_has_no_silent_errors(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    const char *campaign = "cushion campaign --virtual=2 --runs 40 --json --inject count=1,kernel=stencil";
+    run_expecting(0, "%s --checkpoint off -- checkpoints stencil >off.json", campaign);
+    assert_string_not_equal(json_at("off.json", "/outcomes/silently_wrong/count"), "0");
+    run_expecting(0, "%s -- checkpoints stencil >on.json", campaign);
+    assert_string_equal(json_at("on.json", "/outcomes/silently_wrong/count"), "0");
+    assert_string_not_equal(json_at("on.json", "/outcomes/repaired/count"), "0");
+}
+
+static void a_program_without_marks_is_left_alone(void **state)
+{
+    (void)state;
+    run_with(0, "", "papers --small scale");
+    assert_int_equal(counted("backup_bytes"), 0);
+    run_expecting(1, "test -e $CUSHION_STATE_DIR/cache/ptx");
+}
+
 static void a_module_without_ptx_is_refused(void **state)
 {
     (void)state;
@@ -260,6 +287,7 @@ int main(int argc, char **argv)
     choose_gpu(argc, argv);
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(every_region_can_run_twice),
+        SCRATCH_TEST(seeded_kernels_of_every_shape_can_run_twice),
         SCRATCH_TEST(the_three_tests_of_the_thesis_pass),
         SCRATCH_TEST(faults_are_undone_in_every_kind_of_kernel),
         SCRATCH_TEST(only_aliased_arguments_are_logged),
@@ -273,6 +301,8 @@ int main(int argc, char **argv)
         SCRATCH_TEST(a_wrong_assertion_fences_nothing),
         SCRATCH_TEST(checkpoints_work_behind_every_fence),
         SCRATCH_TEST(auto_protects_unmarked_kernels_and_names_the_rest),
+        SCRATCH_TEST(a_seeded_campaign_has_no_silent_errors),
+        SCRATCH_TEST(a_program_without_marks_is_left_alone),
         SCRATCH_TEST(a_module_without_ptx_is_refused),
         SCRATCH_TEST(a_debug_build_rolls_back_too),
         SCRATCH_TEST(the_program_runs_without_cushion),
