@@ -101,7 +101,8 @@ static bool measure(const char *path, const struct rewrite_options *options, str
 int main(int argc, char **argv)
 {
     static struct fault_list faults;
-    const struct rewrite_options options = {.architecture = 90, .injection = {.faults = &faults, .real_card = true}};
+    const struct rewrite_options options = {.architecture = 90,
+                                            .injection = {.faults = &faults, .real_card = true}};
     struct error error = {"usage: bench_ptx FILE.ptx..."};
     bool measured = argc > 1 && faults_parse(&faults, "sm=7,unit=fp32,bit=22", &error);
     if (measured)

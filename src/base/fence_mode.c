@@ -7,12 +7,8 @@
 #define NS_PER_MINUTE 60000000000ULL
 
 static const char *const names[] = {
-    [FENCE_AUTO] = "auto",
-    [FENCE_PARTITION] = "partition",
-    [FENCE_SLEEP] = "sleep",
-    [FENCE_WAIT] = "wait",
-    [FENCE_SMART_WAIT] = "smart-wait",
-    [FENCE_HANDOFF] = "handoff",
+    [FENCE_AUTO] = "auto", [FENCE_PARTITION] = "partition",   [FENCE_SLEEP] = "sleep",
+    [FENCE_WAIT] = "wait", [FENCE_SMART_WAIT] = "smart-wait", [FENCE_HANDOFF] = "handoff",
     [FENCE_OFF] = "off",
 };
 
@@ -33,7 +29,8 @@ bool fence_options_read(struct fence_options *options, struct error *error)
     int choice = FENCE_AUTO;
     if (!option_choice(OPTION_FENCE, names, COUNT_OF(names), &choice, error))
         return false;
-    *options = (struct fence_options){.mode = (enum fence_mode)choice, .hold_ns = 10 * NS_PER_MINUTE};
+    *options =
+        (struct fence_options){.mode = (enum fence_mode)choice, .hold_ns = 10 * NS_PER_MINUTE};
     return read_time(OPTION_SLEEP_TIME, NS_PER_MINUTE, &options->sleep_ns, error) &&
            read_time(OPTION_HOLD_LIMIT, NS_PER_MINUTE * 60 * 24 * 7, &options->hold_ns, error);
 }

@@ -31,6 +31,7 @@ static const enum option_id options[] = {
     OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
     OPTION_CHECKPOINT,   OPTION_DETECT,
     OPTION_HOLD_LIMIT,   OPTION_LOG_SPILL,
+    OPTION_SLEEP_TIME,   OPTION_EXPECTED_FAULTS,
 };
 
 static bool read_timeout(double *seconds, struct error *error)

@@ -10,7 +10,7 @@ struct card {
     const struct gpu *gpu;
     struct ledger_gpu *record;
     bool is_under_mps;
-    bool can_be_split; /* into green contexts */
+    bool can_be_split;            /* into green contexts */
     atomic_bool fenced;           /* it has a bad SM */
     atomic_bool suits_handoff;    /* no fault can reach the units that Handoff uses there */
     _Atomic CUcontext primary;    /* once the program has retained it */

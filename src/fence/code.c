@@ -183,9 +183,15 @@ static bool is_as_plain_as_the_probe(struct probe *probe, CUfunction function,
     unsigned limit = 0;
     const CUDA_KERNEL_NODE_PARAMS plain = {
         probe->kernel, 1, 1, 1, 1, 1, 1, .kernelParams = (void *[]){&probe->reached, &limit}};
-    const CUDA_KERNEL_NODE_PARAMS asked = {
-        function,         grid[0],          grid[1],          grid[2],
-        shape->blockDimX, shape->blockDimY, shape->blockDimZ, .kernelParams = call->arguments, .extra = call->extra};
+    const CUDA_KERNEL_NODE_PARAMS asked = {function,
+                                           grid[0],
+                                           grid[1],
+                                           grid[2],
+                                           shape->blockDimX,
+                                           shape->blockDimY,
+                                           shape->blockDimZ,
+                                           .kernelParams = call->arguments,
+                                           .extra = call->extra};
     CUgraph graphs[2] = {NULL, NULL};
     CUgraphExec exec = NULL;
     CUgraphExecUpdateResultInfo outcome;

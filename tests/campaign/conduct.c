@@ -38,12 +38,12 @@ static void refuses_what_it_cannot_judge(void **state)
                     "can hang a real GPU");
 }
 
-static void takes_every_option_of_run(void **state)
+static void takes_every_protection_of_run(void **state)
 {
     (void)state;
 #define FLAGS(command) "<(cushion " command " --help | grep -Eo '^ +--[a-z-]+' | sort)"
     assert_string_equal(run("comm -23 " FLAGS("run") " " FLAGS("campaign") " | xargs").out,
-                        "--report\n");
+                        "--bandwidth --latency --link --protocol --report\n");
 }
 
 static void never_loses_a_compared_file(void **state)
@@ -150,7 +150,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(refuses_what_it_cannot_judge),
-        SCRATCH_TEST(takes_every_option_of_run),
+        SCRATCH_TEST(takes_every_protection_of_run),
         SCRATCH_TEST(never_loses_a_compared_file),
         SCRATCH_TEST(leaves_other_files_right),
         SCRATCH_TEST(notices_damage_that_outlives_a_run),

@@ -64,7 +64,8 @@ static unsigned damaged_values(bool real_card)
     struct error error;
     struct image_ptx rewritten;
     assert_true(faults_parse(&faults, "sm=7,unit=fp32,bit=22", &error));
-    const struct rewrite_options options = {.architecture = 90, .injection = {.faults = &faults, .real_card = real_card}};
+    const struct rewrite_options options = {
+        .architecture = 90, .injection = {.faults = &faults, .real_card = real_card}};
     assert_int_equal(rewrite_module(filter_image, IMAGE_SIZE_UNKNOWN, &options, &rewritten, &error),
                      PASS_CHANGED);
     unsigned count = 0;

@@ -29,14 +29,17 @@ set_target_properties(lazy_stub stub_user PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 add_library(user_preload MODULE programs/user_preload.c)
+add_library(profiler MODULE programs/profiler.c)
+target_link_libraries(profiler PRIVATE -Wl,--no-as-needed virtual_cuda)
 # They link to the virtual driver for its names only, and must load whichever one the run has.
-set_target_properties(driver_cases starter plugin unknown_import user_preload PROPERTIES SKIP_BUILD_RPATH ON
+set_target_properties(driver_cases starter plugin unknown_import user_preload profiler
+                      PROPERTIES SKIP_BUILD_RPATH ON
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 
 set(needs fence_cases fence_cases_static fence_cases_no_ptx
           fence_cases_per_thread fence_cases_nested driver_cases starter plugin stub_user
-          unknown_import user_preload)
+          unknown_import user_preload profiler)
 add_custom_target(fence_tests)
 foreach(name fence_work fence_processes fence_refusals)
     cushion_gpu_test(test_${name} SOURCES test_${name}.c fenced.c DEPENDS ${needs})

@@ -99,6 +99,13 @@ static void the_users_own_preload_still_works(void **state)
                     "user hook: cuLaunchKernel_ptsz\n");
 }
 
+static void a_profiler_may_stand_in_for_the_driver(void **state)
+{
+    (void)state;
+    assert_fenced("sh -c 'LD_PRELOAD=$BUILD/programs/libprofiler.so exec driver_cases \"$@\"' sh",
+                  "by_dlsym by_get_proc_address", "7");
+}
+
 int main(int argc, char **argv)
 {
     choose_gpu(argc, argv);
@@ -112,6 +119,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(children_stay_fenced),
         SCRATCH_TEST(a_forked_child_does_no_harm),
         SCRATCH_TEST(the_users_own_preload_still_works),
+        SCRATCH_TEST(a_profiler_may_stand_in_for_the_driver),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,8 +38,10 @@ static void the_fence_keeps_each_result_right(void **state)
     (void)state;
     static const char *const fences[] = {"auto", "sleep", "wait", "smart-wait", "handoff"};
     for (size_t i = 0; i < COUNT_OF(fences); i++)
-        assert_each(run_expecting(0, "cushion run %s " FAULT " --fence %s papers --small", gpu_options, fences[i]).out,
-                "right");
+        assert_each(run_expecting(0, "cushion run %s " FAULT " --fence %s papers --small",
+                                  gpu_options, fences[i])
+                        .out,
+                    "right");
 }
 
 static void digests_follow_the_result(void **state)

@@ -10,8 +10,8 @@
 static struct fault_list faults;
 
 /* Returns what ptxas says of the instrumented text. */
-static const char *compile_injected(const char *text, const char *spec, const struct kernel_registers *held,
-                                    const char *flags)
+static const char *compile_injected(const char *text, const char *spec,
+                                    const struct kernel_registers *held, const char *flags)
 {
     struct error error;
     assert_true(faults_parse(&faults, spec, &error));
@@ -119,12 +119,8 @@ static void a_kernel_at_the_register_limit_still_launches(void **state)
     char *text = hungry_kernel(58);
     const struct resources before = resources_of(assemble(text, "-v").err, "'k'");
     const struct kernel_registers kernel = {"k", before.registers};
-    const struct resources unbound =
-        resources_of(compile_injected(text, spec, NULL, "-v"), "'k'");
-    const struct resources held = resources_of(
-        compile_injected(text, spec, &kernel,
-                         "-v"),
-        "'k'");
+    const struct resources unbound = resources_of(compile_injected(text, spec, NULL, "-v"), "'k'");
+    const struct resources held = resources_of(compile_injected(text, spec, &kernel, "-v"), "'k'");
     assert_in_range(before.registers, FOR_1024_THREADS - 7, FOR_1024_THREADS);
     assert_true(unbound.registers > FOR_1024_THREADS && held.registers <= FOR_1024_THREADS);
     assert_true(before.shared > 0 && held.shared == before.shared);

@@ -143,8 +143,12 @@ static bool read_scheduler(struct vgpu_config *config, struct error *error)
         rest = end + strspn(end, BLANKS);
     }
     if ((!fermi && !random) || *rest)
-        return error_set(error, "--virtual-scheduler is fermi, random[:SEED] or shuffled[:SEED], not \"%s\"", text);
-    config->policy = shuffled ? VGPU_POLICY_SHUFFLED : random ? VGPU_POLICY_RANDOM : VGPU_POLICY_FERMI;
+        return error_set(
+            error, "--virtual-scheduler is fermi, random[:SEED] or shuffled[:SEED], not \"%s\"",
+            text);
+    config->policy = shuffled ? VGPU_POLICY_SHUFFLED
+                     : random ? VGPU_POLICY_RANDOM
+                              : VGPU_POLICY_FERMI;
     return true;
 }
 

@@ -56,8 +56,8 @@ bool vgpu_find_range(const void *address, struct vgpu_range *range);
 struct vgpu_device;
 
 enum vgpu_policy {
-    VGPU_POLICY_FERMI,  /* a fixed first wave, then whichever SM has room */
-    VGPU_POLICY_RANDOM, /* each block goes to a seeded random SM among those with room */
+    VGPU_POLICY_FERMI,    /* a fixed first wave, then whichever SM has room */
+    VGPU_POLICY_RANDOM,   /* each block goes to a seeded random SM among those with room */
     VGPU_POLICY_SHUFFLED, /* the same, and blocks do not start in order */
 };
 

@@ -78,7 +78,8 @@ static void seat_block(struct grid *grid, struct vacancies *vacancies, unsigned 
     sm->room.shared -= grid->room.shared;
     uint64_t number = grid->started++;
     if (grid->block_step)
-        number = (uint64_t)((grid->first_block + (unsigned __int128)number * grid->block_step) % grid->block_count);
+        number = (uint64_t)((grid->first_block + (unsigned __int128)number * grid->block_step) %
+                            grid->block_count);
     sm->seats[sm->seat_count++] =
         (struct seat){.grid = grid, .number = number, .cluster = *cluster};
     sm->stuck_since = 0;
@@ -154,7 +155,8 @@ static void shuffle(struct grid *grid)
 
 static void schedule_grid(struct grid *grid)
 {
-    if (grid->device->config.policy == VGPU_POLICY_SHUFFLED && !grid->started && grid->cluster_size == 1)
+    if (grid->device->config.policy == VGPU_POLICY_SHUFFLED && !grid->started &&
+        grid->cluster_size == 1)
         shuffle(grid);
     struct vacancies vacancies;
     find_vacancies(grid, &vacancies);

@@ -41,8 +41,8 @@ struct grid {
     void *workspace;                    /* for cooperative groups */
 
     uint64_t first_block, block_step; /* the order in which they start */
-    uint64_t started, finished; /* blocks; under the device's lock */
-    bool warned;                /* of a possible deadlock; the same */
+    uint64_t started, finished;       /* blocks; under the device's lock */
+    bool warned;                      /* of a possible deadlock; the same */
 
     _Atomic CUresult status;
     pthread_mutex_t lock; /* for the rest */

@@ -64,6 +64,7 @@ CASE(direct_link)
 
 CASE(by_dlsym)
 {
+    REQUIRE(dlsym(driver_library(), "cuDeviceGetName") != NULL); /* which has no hook */
     launch_through(dlsym(driver_library(), "cuLaunchKernel"), NULL);
     launch_through(dlsym(driver_library(), "cuLaunchKernel_ptsz"), NULL);
     launch_through(dlsym(RTLD_DEFAULT, "cuLaunchKernel"), NULL);

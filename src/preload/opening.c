@@ -1,5 +1,5 @@
-/* A library opened with RTLD_DEEPBIND prefers the driver's symbols, and the C library's dlsym, to
- * ours. This points its imports back at ours. */
+/* Our dlopen. A library opened with RTLD_DEEPBIND prefers the driver's symbols, and the C library's
+ * dlsym, to ours. This points its imports back at ours. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +72,7 @@ static int rebind_from(struct dl_phdr_info *object, size_t size, void *argument)
     return 0;
 }
 
-static _Thread_local const void *deep_caller;
+static _Thread_local const void *opener;
 
 /* dlopen would search our folders for a bare name, so this looks in the caller's first. */
 static void *open_for_caller(const char *name, int flags)
@@ -80,7 +80,7 @@ static void *open_for_caller(const char *name, int flags)
     Dl_info info;
     Dl_serinfo size;
     struct link_map *caller;
-    if (strchr(name, '/') || !dladdr1(deep_caller, &info, (void **)&caller, RTLD_DL_LINKMAP) ||
+    if (strchr(name, '/') || !dladdr1(opener, &info, (void **)&caller, RTLD_DL_LINKMAP) ||
         dlinfo(caller, RTLD_DI_SERINFOSIZE, &size) != 0)
         return next_dlopen()(name, flags);
     Dl_serinfo *folders = malloc(size.dls_size);
@@ -107,10 +107,29 @@ static void *open_and_rebind(const char *path, int flags)
     return library;
 }
 
+static void *library_holding(const void *code, int flags)
+{
+    Dl_info info;
+    return dladdr(code, &info) ? system_dlopen()(info.dli_fname, flags | RTLD_NOLOAD) : NULL;
+}
+
+/* For the driver, Nsight Compute's dlopen hands out the library that defines dlopen. It means its
+ * own, and gets ours. */
+static void *open_driver_past_profiler(const char *path, int flags)
+{
+    void *library = open_for_caller(path, flags);
+    return library && library == library_holding((void *)dlopen_route, RTLD_LAZY)
+               ? library_holding((void *)next_dlopen(), RTLD_LAZY)
+               : library;
+}
+
 BEFORE_SANITIZERS dlopen_function *dlopen_route(const char *path, int flags, const void *caller)
 {
-    if (!path || !(flags & RTLD_DEEPBIND) || strchr(path, '$'))
+    if (!path)
         return next_dlopen();
-    deep_caller = caller;
-    return open_and_rebind;
+    const bool is_driver = strstr(path, "libcuda.so") && next_dlopen() != system_dlopen();
+    if (!(is_driver || (flags & RTLD_DEEPBIND)) || strchr(path, '$'))
+        return next_dlopen();
+    opener = caller;
+    return is_driver ? open_driver_past_profiler : open_and_rebind;
 }
