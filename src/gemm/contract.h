@@ -44,7 +44,7 @@ struct tolerance {
     double underflow; /* absolute, in the result */
     double
         input_floor; /* added to each input's magnitude, for inputs that may be flushed to zero */
-    double overflow; /* from this magnitude on, any result is possible */
+    double largest_sum, largest_result; /* before they overflow */
 };
 
 enum digest {

@@ -37,6 +37,7 @@ struct check {
     bool is_extra; /* the call is counted by another check */
     bool is_comparable, has_vote;
     double charged;
+    double waits_until; /* for a capture to end */
     int64_t issued_ms;
     unsigned bad_sm_count; /* the station's, when it was issued */
 };

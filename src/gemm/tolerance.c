@@ -124,7 +124,8 @@ bool tolerance_of(const struct product *product, const struct gemm_settings *set
         .worst_of_partial_sums = splits * result->unit + (sums_in_half ? 2 * sums->unit * k : 0),
         .underflow = (2 + splits) * result->underflow + 2 * k * sums->underflow,
         .input_floor = sums == &single ? FLT_MIN / worst_of_terms : 0,
-        .overflow = fmin(result->largest, sums->largest),
+        .largest_sum = sums->largest,
+        .largest_result = result->largest,
     };
     return true;
 }

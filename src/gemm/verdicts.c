@@ -23,6 +23,7 @@ enum {
 
 static pthread_cond_t wake = PTHREAD_COND_INITIALIZER, passed = PTHREAD_COND_INITIALIZER;
 static unsigned long passes_wanted, passes_begun, passes_done;
+static unsigned open_captures;
 static bool is_watching, is_in_pass, has_exited;
 static submit_function *submit_product;
 static _Thread_local bool is_watcher;
@@ -108,6 +109,17 @@ static void judge(struct station *station, struct check *check, const struct mai
     }
 }
 
+static bool must_wait_for_capture(struct check *check, const struct mailbox *now)
+{
+    if (now->alarmed_runs == check->seen.alarmed_runs || open_captures == 0) {
+        check->waits_until = 0;
+        return false;
+    }
+    if (check->waits_until == 0)
+        check->waits_until = clock_seconds() + HOLD_SECONDS;
+    return clock_seconds() < check->waits_until;
+}
+
 /* Judging an alarm lets go of the lock, but others only add to the end of the list. */
 static void read_verdicts(struct station *station)
 {
@@ -115,7 +127,7 @@ static void read_verdicts(struct station *station)
     for (struct check **link = &station->checks; *link;) {
         struct check *check = *link;
         const struct mailbox now = read_mailbox(check->mailbox);
-        const bool has_run = now.runs > check->seen.runs;
+        const bool has_run = now.runs > check->seen.runs && !must_wait_for_capture(check, &now);
         if (has_run)
             judge(station, check, &now);
         if (check->is_in_graph) /* its next run ends after this */
@@ -161,11 +173,16 @@ static void await_pass(double deadline)
         wait_at_most(&passed, POLL_NS);
 }
 
+static bool has_new_alarm(const struct station *station)
+{
+    return station->alarms &&
+           __atomic_load_n(station->alarms, __ATOMIC_RELAXED) > station->alarms_settled;
+}
+
 void verdicts_await_alarms(struct station *station)
 {
     static bool has_given_up;
-    if (__atomic_load_n(station->alarms, __ATOMIC_RELAXED) <= station->alarms_settled ||
-        clock_seconds() < station->rests_until || has_given_up)
+    if (!has_new_alarm(station) || clock_seconds() < station->rests_until || has_given_up)
         return;
     const double deadline = clock_seconds() + HOLD_SECONDS;
     await_pass(deadline);
@@ -219,6 +236,25 @@ void verdicts_watch(submit_function *submit)
     }
     is_watching = true;
     atexit(settle_at_exit);
+}
+
+void verdicts_capture_will_begin(void)
+{
+    /* A program that is always capturing must not put a search off for ever. */
+    const double deadline = clock_seconds() + HOLD_SECONDS;
+    const struct station *alarmed = stations;
+    while (alarmed && !has_new_alarm(alarmed))
+        alarmed = alarmed->next;
+    if (alarmed && open_captures == 0)
+        await_pass(deadline);
+    while (is_watching && is_in_pass && clock_seconds() < deadline)
+        wait_at_most(&passed, POLL_NS);
+    open_captures++;
+}
+
+void verdicts_capture_has_ended(void)
+{
+    open_captures -= open_captures > 0;
 }
 
 bool verdicts_are_read_here(void)

@@ -15,6 +15,11 @@ void verdicts_await_alarms(struct station *station);
 /* Waits, for a limited time, until the checks outside graphs have run and been judged. */
 void verdicts_settle(void);
 
+/* A search waits for the whole GPU now and then, which would spoil a stream capture. So each waits
+ * for the other, for a limited time. */
+void verdicts_capture_will_begin(void);
+void verdicts_capture_has_ended(void);
+
 /* Whether the caller is that thread, which must not wait for itself. It needs no lock. */
 bool verdicts_are_read_here(void);
 

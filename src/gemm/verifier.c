@@ -259,6 +259,42 @@ void verifier_primary_will_reset(CUdevice device)
         verifier_context_will_end(primaries[device]);
 }
 
+static void note_capture(void (*note)(void))
+{
+    if (!verifier_is_on() || verdicts_are_read_here())
+        return;
+    pthread_mutex_lock(&stations_lock);
+    note();
+    pthread_mutex_unlock(&stations_lock);
+}
+
+void verifier_capture_will_begin(void)
+{
+    note_capture(verdicts_capture_will_begin);
+}
+
+CUresult verifier_capture_begun(CUresult result)
+{
+    if (result != CUDA_SUCCESS)
+        note_capture(verdicts_capture_has_ended);
+    return result;
+}
+
+bool verifier_is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return verifier_is_on() && cuda.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* Some failures end the capture, and some do not. */
+CUresult verifier_capture_ended(CUresult result, bool was_capturing, CUstream stream)
+{
+    if (was_capturing && !verifier_is_capturing(stream))
+        note_capture(verdicts_capture_has_ended);
+    return result;
+}
+
 bool verifier_give_back_memory(void)
 {
     if (verdicts_are_read_here())

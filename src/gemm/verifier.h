@@ -15,5 +15,11 @@ void verifier_primary_retained(CUdevice device, CUcontext context);
 void verifier_primary_will_release(CUdevice device);
 void verifier_primary_will_reset(CUdevice device);
 
+/* Around the start of a stream capture, and around its end. A result is passed on. */
+void verifier_capture_will_begin(void);
+CUresult verifier_capture_begun(CUresult result);
+bool verifier_is_capturing(CUstream stream);
+CUresult verifier_capture_ended(CUresult result, bool was_capturing, CUstream stream);
+
 /* When an allocation of the program's has failed. True if it is worth trying again. */
 bool verifier_give_back_memory(void);

@@ -100,6 +100,13 @@ static inline void check_late_imports(void)
     AND_THEN((verifier_primary_will_reset(device), primary_will_reset(device)), forward)
 #define ROUTE_CONTEXT_ATTACH(name, forward, ...)                                                   \
     (context_is_alias(NULL) ? context_attach_alias(context) : (forward))
+#define ROUTE_CAPTURE_BEGIN(name, forward, ...)                                                    \
+    (verifier_capture_will_begin(), verifier_capture_begun(forward))
+#define ROUTE_CAPTURE_END(name, forward, ...)                                                      \
+    ({                                                                                             \
+        const bool was_capturing_ = verifier_is_capturing(OR_DEFAULT(stream));                     \
+        verifier_capture_ended(forward, was_capturing_, OR_DEFAULT(stream));                       \
+    })
 #define ROUTE_STREAM_FORGET(name, forward, ...) (stream_forget(OR_DEFAULT(stream)), forward)
 #define ROUTE_STREAM_CHANGE(name, forward, ...)                                                    \
     AND_THEN(forward, (stream_changed(OR_DEFAULT(stream)), CUDA_SUCCESS))

@@ -107,6 +107,23 @@ static void a_graph_gives_a_verdict_each_time()
     }
 }
 
+/* Whether cuBLAS gives NaN for 0 times NaN depends on its kernel, so either must stand. */
+static void a_zero_on_the_device_may_scale_a_nan()
+{
+    begin();
+    for (const double alpha : {0, 1}) {
+        problem p = {precision_named("fp32"), 64, 48, 32};
+        p.alpha = alpha;
+        p.scalars_on_device = true;
+        open_problem(p);
+        const caller caller = open_caller(p);
+        inflict(p, {5, 6, 1, 1, 1, 1, NAN});
+        enqueue(p, caller, {{5, 6, 1, 1, 1, 1, NAN}, {7, 8, 1, 1, 1, 1, 3}});
+        OK(cudaStreamSynchronize(stream));
+        EQUAL(verdict->errors, 1);
+    }
+}
+
 static void bad_arguments_are_named()
 {
     begin();
@@ -134,8 +151,11 @@ static void bad_arguments_are_named()
 int main(int argc, char **argv)
 {
     static const test_case cases[] = {
-        CASE(any_pattern_is_repaired, ANY_GPU), CASE(every_tile_is_weighed, ANY_GPU),
-        CASE(integers_are_exact, ANY_GPU),      CASE(a_graph_gives_a_verdict_each_time, ANY_GPU),
+        CASE(any_pattern_is_repaired, ANY_GPU),
+        CASE(every_tile_is_weighed, ANY_GPU),
+        CASE(integers_are_exact, ANY_GPU),
+        CASE(a_graph_gives_a_verdict_each_time, ANY_GPU),
+        CASE(a_zero_on_the_device_may_scale_a_nan, ANY_GPU),
         CASE(bad_arguments_are_named, ANY_GPU),
     };
     return run_cases(cases, sizeof cases / sizeof *cases, argc, argv);

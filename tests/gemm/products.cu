@@ -4,8 +4,8 @@
  *   hard ROUNDS REPEATS inputs on which rounding is at its worst
  *   threads             four, each with its own stream
  *   job SIZE SECONDS WORD...  one product, over and over. The words are a precision, an entry point
- *                       (lt, listed), and relu, beta, graph, once, reset, vanish, hog or until.
- *                       The last ends the job when its result is $AWAITED
+ *                       (lt, listed), and relu, beta, graph, once, reset, vanish, hog, usage or
+ * until. The last ends the job when its result is $AWAITED
  */
 #include <initializer_list>
 #include <thread>
@@ -91,10 +91,12 @@ static void hard(int rounds, int repeats)
             TRUE(status == CUBLAS_STATUS_SUCCESS || status == CUBLAS_STATUS_NOT_SUPPORTED);
             fold<<<blocks, 128, 0, stream>>>(hash, (const uint8_t *)p.c.data, bytes_in(p, p.c));
         }
+        OK(cudaMemcpy(&total, hash, sizeof total, cudaMemcpyDeviceToHost));
+        OK(cudaMemset(hash, 0, sizeof *hash));
+        printf("%s entry %d, %d x %d x %d, alpha %g, beta %g%s: %016llx\n", types->name, p.through,
+               p.m, p.n, p.k, p.alpha, p.beta, p.scalars_on_device ? " on the device" : "", total);
         close_problem(p);
     }
-    OK(cudaMemcpy(&total, hash, sizeof total, cudaMemcpyDeviceToHost));
-    printf("%016llx\n", total);
 }
 
 static void threads()
@@ -168,6 +170,10 @@ static void job(int size, double seconds, char **words)
         usleep(has_word(words, "once") ? 0 : 2000);
     }
     printf("%016lx\n", fingerprint(p));
+    size_t still_free;
+    OK(cudaMemGetInfo(&still_free, &total_bytes));
+    if (has_word(words, "usage"))
+        printf("%ld MiB taken during the steps\n", (long)(free_bytes - still_free) >> 20);
     if (has_word(words, "hog"))
         hog(free_bytes);
     if (has_word(words, "reset")) {

@@ -33,8 +33,8 @@ static char *plain_output(const char *program)
 static void assert_quiet_and_same(const char *options, const char *program, const char *plain)
 {
     const struct outcome outcome = verified(0, options, program);
-    assert_string_equal(outcome.out, plain);
     assert_string_equal(outcome.err, "");
+    assert_string_equal(outcome.out, plain);
     assert_int_equal(counted("errors"), 0);
 }
 

@@ -13,7 +13,7 @@ KERNEL(4) cushion_checksums_open(JOB)
 {
     FOR_EACH_THREAD (word, blockIdx.x, (int64_t)job.cleared_bytes / 8)
         ((uint64_t *)job.tally)[word] = 0;
-    if (job.live_c.data && is_read(job.product, OPERAND_C))
+    if (job.live_c.data)
         copy(job.product.c, job.live_c, job.product.batch, blockIdx.x);
 }
 

@@ -138,6 +138,16 @@ static __device__ dot join_lanes(dot own)
             reach};
 }
 
+/* cuBLAS cannot see a zero that lies on the device, and may multiply it by a NaN. */
+static __device__ bool may_scale_garbage(const check_job &job, int64_t member, int64_t row,
+                                         int64_t column)
+{
+    const product &product = job.product;
+    return !is_read(product, OPERAND_A) ||
+           (product.c.data && !is_read(product, OPERAND_C) &&
+            (!job.live_c.data || !isfinite(magnitude(element(product.c, member, row, column)))));
+}
+
 /* Computes the element again in doubles, alone or with the whole warp. It is replaced only if no
  * order of summation could have given its value. */
 static __device__ __noinline__ bool repair(const check_job &job, int64_t member, int64_t row,
@@ -169,12 +179,11 @@ static __device__ __noinline__ bool repair(const check_job &job, int64_t member,
                          tolerance.underflow * (1 + scale);
     const number right = alpha * dot.total + beta * c + bias;
     const double gap = magnitude(element(product.d, member, row, column) - right);
-    /* Floating-point overflow gives infinities and NaNs; that of integers, anything. */
-    const bool may_overflow =
-        !(fmax(scale, 1.0) * dot.magnitudes + added + bound < tolerance.overflow);
-    if (gap <= bound || !isfinite(bound) ||
-        (may_overflow && (!isfinite(gap) || product.d.type == CUDA_R_32I ||
-                          magnitude(right) + bound >= tolerance.overflow)))
+    const double peak = fmax(scale, 1.0) * dot.magnitudes + added + bound;
+    const bool may_overflow = !(peak < tolerance.largest_result);
+    if (gap <= bound || !(peak < tolerance.largest_sum) ||
+        (may_overflow && magnitude(right) + bound >= tolerance.largest_result) ||
+        (!isfinite(gap) && (may_overflow || may_scale_garbage(job, member, row, column))))
         return false;
     store(matrix_member(&product.d, member) + matrix_offset(&product.d, row, column),
           product.d.type, right);

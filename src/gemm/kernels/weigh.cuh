@@ -106,15 +106,29 @@ template <typename real> struct __align__(2 * sizeof(real)) pair
     real plain, squared;
 };
 
-template <typename real>
-static __device__ __forceinline__ void stage_weights(const tile &tile, int rows, int room,
-                                                     pair<real> *staged)
+/* The weights of one pack. The gap keeps the lanes of a warp in different banks. */
+template <typename real, int COUNT> struct __align__(16) pack_weights
 {
-    for (int row = threadIdx.x; row < room; row += CHECK_THREADS) {
-        const sum weight = row < rows ? weight_in(tile, row) : sum{};
-        staged[row] = {(real)weight.real, (real)weight.squares};
-    }
-    __syncthreads();
+    pair<real> of[COUNT];
+    char gap[16];
+};
+
+template <typename real>
+static __device__ __forceinline__ pair<real> weight_as(const tile &tile, int row, int rows)
+{
+    if (row >= rows)
+        return {};
+    if (tile.weights)
+        return {(real)tile.weights[row].real, (real)tile.weights[row].squares};
+    const real weight = weight_of(tile.first_row + row);
+    return {weight, weight * weight};
+}
+
+/* A tile is read in two rounds. This starts the second's way from memory along with the first. */
+static __device__ __forceinline__ void prefetch(const tile &tile, int line, int offset, int size)
+{
+    if (line < tile.lines && offset < tile.length * size)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(tile.first + line * tile.pitch + offset));
 }
 
 template <typename real>
@@ -144,7 +158,7 @@ static __device__ __forceinline__ bool weigh_down(const tile &tile, void *stage)
     typedef typename pack<TYPE>::real real;
     constexpr int COUNT = pack<TYPE>::COUNT, LINES = DOWN_TILE_LINES / WARPS;
     constexpr int STEPS = PACKS_IN_FLIGHT / LINES;
-    pair<real> *weights = (pair<real> *)stage;
+    pack_weights<real, COUNT> *weights = (pack_weights<real, COUNT> *)stage;
     const int lane = threadIdx.x % 32, first_line = threadIdx.x / 32 * LINES;
     pair<real> totals[LINES] = {};
 #pragma unroll 1
@@ -154,15 +168,15 @@ static __device__ __forceinline__ bool weigh_down(const tile &tile, void *stage)
         for (int i = 0; i < STEPS * LINES; i++)
             packs[i / LINES][i % LINES] =
                 load_pack(tile, first_line + i % LINES, start + i / LINES * 32 + lane, COUNT);
-        if (start == 0) /* while the first loads are under way */
-            stage_weights(tile, tile.length, DOWN_TILE_BYTES / 16 * COUNT, weights);
+        if (start == 0) { /* while the first loads are under way */
+            prefetch(tile, first_line + lane / 8, DOWN_TILE_BYTES / 2 + lane % 8 * 128, 16 / COUNT);
+            for (int row = threadIdx.x; row < DOWN_TILE_BYTES / 16 * COUNT; row += CHECK_THREADS)
+                weights[row / COUNT].of[row % COUNT] = weight_as<real>(tile, row, tile.length);
+            __syncthreads();
+        }
 #pragma unroll
         for (int step = 0; step < STEPS; step++) {
-            struct __align__(16) row_weights
-            {
-                pair<real> of[COUNT];
-            }
-            const own = ((const row_weights *)weights)[start + step * 32 + lane];
+            const pack_weights<real, COUNT> own = weights[start + step * 32 + lane];
 #pragma unroll
             for (int line = 0; line < LINES; line++) {
                 real values[COUNT];
@@ -201,8 +215,13 @@ static __device__ __forceinline__ bool weigh_across(const tile &tile, void *stag
 #pragma unroll
         for (int step = 0; step < PACKS_IN_FLIGHT; step++)
             packs[step] = load_pack(tile, start + step * WARPS + warp, lane, COUNT);
-        if (start == 0)
-            stage_weights(tile, tile.lines, ACROSS_TILE_LINES, weights);
+        if (start == 0) {
+            prefetch(tile, ACROSS_TILE_LINES / 2 + threadIdx.x / 4, threadIdx.x % 4 * 128,
+                     16 / COUNT);
+            if (threadIdx.x < ACROSS_TILE_LINES)
+                weights[threadIdx.x] = weight_as<real>(tile, threadIdx.x, tile.lines);
+            __syncthreads();
+        }
 #pragma unroll
         for (int step = 0; step < PACKS_IN_FLIGHT; step++) {
             real values[COUNT];
