@@ -21,6 +21,7 @@ LINKS = [
     "--link ethernet",
     "--link ethernet --protocol cached",
 ]
+WARM_UP_SECONDS = 0.1
 TORCH_PROGRAMS = ["training", "inference"]
 COST_PROGRAMS = ["large-step", "tiny-step", "launches"]
 
@@ -84,8 +85,8 @@ class Bench:
 
     def check_links(self, trace: str, names: list[str], traced: Worker, linked: Worker) -> None:
         for name in (name for name in names if not self.only or name in self.only.split(",")):
-            for worker in (linked, traced, linked, traced):
-                worker.run(name, *(settings(NATIVE) if worker is linked else []))
+            linked.repeat(WARM_UP_SECONDS, name, *settings(NATIVE))
+            traced.repeat(WARM_UP_SECONDS, name)
             recorded = [traced.run(name) for _ in range(5)]
             self.note(program=name, trace=trace, runs=recorded)
             for link in LINKS:
@@ -119,8 +120,8 @@ def warm_up(workers: list[Worker], names: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seconds", type=float, default=0.2, help="for each program and link")
-    parser.add_argument("--rounds", type=int, default=7, help="of timing the tracers")
+    parser.add_argument("--seconds", type=float, default=0.15, help="for each program and link")
+    parser.add_argument("--rounds", type=int, default=13, help="of timing the tracers")
     parser.add_argument("--virtual", action="store_true", help="a trial, without PyTorch")
     parser.add_argument("--only", default="", help="some of the programs, with commas")
     arguments = parser.parse_args()

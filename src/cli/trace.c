@@ -45,8 +45,9 @@ static bool conclude(const struct ledger *ledger)
         has_work |= process.traced_work > 0;
     }
     if (lost > 0)
-        log_message("the trace lacks %" PRIu64 " kernels, copies or memsets, most likely because "
-                    "the program ended before they did",
+        log_message("the trace lacks %" PRIu64
+                    " kernels, copies or memsets: the program ended before they did, "
+                    "or it started a profiler, such as torch.profiler, that took CUPTI",
                     lost);
     if (is_whole && !has_work)
         log_message("the trace has no GPU work: the program finished no kernel, copy or memset");

@@ -7,10 +7,11 @@
 
 enum {
     SAMPLE_LIMIT = 4096,
-    DEFAULT_LAUNCH_NS = 5000, /* from a call to its work, on an idle GPU */
-    DEFAULT_GAP_NS = 1000,    /* between two pieces of queued work */
-    QUEUED_NS = 10000,        /* work was surely queued if its call returned this long before */
-    LARGE_COPY = 1 << 20,     /* shows the bandwidth and not the latency */
+    DEFAULT_CALL_NS = 3000,  /* in a call that starts work */
+    DEFAULT_START_NS = 2000, /* from its return to that work, on an idle GPU */
+    DEFAULT_GAP_NS = 1000,   /* between two pieces of queued work */
+    QUEUED_NS = 10000,       /* work was surely queued if its call returned this long before */
+    LARGE_COPY = 1 << 20,    /* shows the bandwidth and not the latency */
 };
 
 struct sample {
@@ -45,9 +46,14 @@ static int64_t ready_time(const struct graph *graph, const struct task *task)
     return ready;
 }
 
-static void find_usual_lags(const struct graph *graph, int64_t *launch, int64_t *gap)
+struct usual {
+    int64_t call, start, gap;
+};
+
+/* The driver submits work just before it returns, however long the call takes. */
+static struct usual find_usual_lags(const struct graph *graph)
 {
-    struct sample launches = {0}, gaps = {0};
+    struct sample calls = {0}, starts = {0}, gaps = {0};
     const uint32_t stride = graph->tasks.count / (SAMPLE_LIMIT * 2) | 1;
     for (uint32_t i = 0; i < graph->tasks.count; i += stride) {
         const struct task *task = &graph->tasks.at[i];
@@ -56,13 +62,15 @@ static void find_usual_lags(const struct graph *graph, int64_t *launch, int64_t 
         const struct call *call = &graph->trace.calls.at[task->call];
         const int64_t start = graph->trace.works.at[task->work].start;
         const int64_t ready = ready_time(graph, task);
-        if (ready <= call->start)
-            add_value(&launches, start - call->start);
+        if (graph->calls[task->call].awaited == NONE)
+            add_value(&calls, call->end - call->start);
+        if (ready <= call->start && graph->calls[task->call].awaited == NONE)
+            add_value(&starts, start - call->end);
         else if (ready >= call->end + QUEUED_NS)
             add_value(&gaps, start - ready);
     }
-    *launch = median(&launches, DEFAULT_LAUNCH_NS);
-    *gap = median(&gaps, DEFAULT_GAP_NS);
+    return (struct usual){median(&calls, DEFAULT_CALL_NS), median(&starts, DEFAULT_START_NS),
+                          median(&gaps, DEFAULT_GAP_NS)};
 }
 
 static void note_copy_rate(struct graph *graph, const struct work *work)
@@ -77,8 +85,7 @@ static void note_copy_rate(struct graph *graph, const struct work *work)
 
 void graph_measure_lags(struct graph *graph)
 {
-    int64_t usual_launch, usual_gap;
-    find_usual_lags(graph, &usual_launch, &usual_gap);
+    const struct usual usual = find_usual_lags(graph);
     for (uint32_t i = 0; i < graph->tasks.count; i++) {
         struct task *task = &graph->tasks.at[i];
         if (task->work == NONE)
@@ -86,15 +93,15 @@ void graph_measure_lags(struct graph *graph)
         const struct work *work = &graph->trace.works.at[task->work];
         const struct call *call = &graph->trace.calls.at[task->call];
         const int64_t ready = ready_time(graph, task);
-        const int64_t launch = graph->calls[task->call].awaited == NONE
-                                   ? later(usual_launch, call->end - call->start)
-                                   : usual_launch;
+        const int64_t launch =
+            usual.start +
+            (graph->calls[task->call].awaited == NONE ? call->end - call->start : usual.call);
         task->call_lag = work->start - call->start;
         task->gpu_lag = work->start - ready;
-        if (ready + usual_gap > call->start + sooner(launch, task->call_lag - 1))
+        if (ready + usual.gap > call->start + sooner(launch, task->call_lag - 1))
             task->call_lag = sooner(task->call_lag, launch);
         else
-            task->gpu_lag = sooner(task->gpu_lag, usual_gap);
+            task->gpu_lag = sooner(task->gpu_lag, usual.gap);
         note_copy_rate(graph, work);
     }
 }

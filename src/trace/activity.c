@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
@@ -16,10 +18,11 @@
 #define CUPTI_LIBRARY "libcupti.so.13"
 
 #define EACH_CUPTI_CALL(each)                                                                      \
-    each(cuptiSubscribe_v2) each(cuptiEnableCallback) each(cuptiGetResultString)                   \
-        each(cuptiActivityRegisterTimestampCallback) each(cuptiActivityRegisterCallbacks)          \
-            each(cuptiActivityEnable) each(cuptiActivityFlushAll) each(cuptiActivityGetNextRecord) \
-                each(cuptiActivityGetNumDroppedRecords)
+    each(cuptiActivitySetAttribute) each(cuptiSubscribe_v2) each(cuptiEnableCallback)              \
+        each(cuptiGetResultString) each(cuptiActivityRegisterTimestampCallback)                    \
+            each(cuptiActivityRegisterCallbacks) each(cuptiActivityEnable)                         \
+                each(cuptiActivityFlushAll) each(cuptiActivityGetNextRecord)                       \
+                    each(cuptiActivityGetNumDroppedRecords)
 
 static struct {
 #define DECLARE(name) __typeof__(name) *name;
@@ -28,6 +31,7 @@ static struct {
 
 enum {
     BUFFER_SIZE = 1 << 20,
+    SPARE_BUFFERS = 4,
     OWNER_COUNT = 1 << 19, /* how many driver calls can pass before some work is reported */
 };
 
@@ -41,6 +45,8 @@ static struct owner *owners;
 static _Thread_local uint64_t claimed_correlation, claimed_stream;
 
 static _Atomic int64_t kernel_overhead_ns;
+static _Atomic uint64_t kernels_expected;
+static _Alignas(64) _Atomic uint64_t kernels_reported;
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_running;
 
@@ -48,6 +54,11 @@ void activity_claim(uint64_t correlation, uint64_t stream)
 {
     claimed_correlation = correlation;
     claimed_stream = stream;
+}
+
+void activity_expect_kernel(void)
+{
+    atomic_fetch_add_explicit(&kernels_expected, 1, memory_order_relaxed);
 }
 
 void activity_set_overhead(int64_t kernel_ns)
@@ -72,6 +83,7 @@ static void note_owner(void *unused, CUpti_CallbackDomain domain, CUpti_Callback
 static bool add_work(struct gpu_work work, uint32_t cupti_call, uint32_t cupti_stream)
 {
     const struct owner *owner = &owners[cupti_call % OWNER_COUNT];
+    kernels_reported += work.kind == GPU_KERNEL && owner->correlation;
     if (owner->cupti_call != cupti_call || work.start == 0 || work.end < work.start)
         return false;
     work.correlation = owner->correlation;
@@ -136,9 +148,25 @@ static bool add_record(const CUpti_Activity *record)
     }
 }
 
+/* A buffer is asked for inside a launch, so it is ready: zeroed, and with its pages mapped. */
+static _Atomic(uint8_t *) spares[SPARE_BUFFERS];
+
+static void keep_spare(uint8_t *buffer)
+{
+    if (buffer)
+        explicit_bzero(buffer, BUFFER_SIZE); /* memset after malloc would become calloc */
+    for (size_t i = 0; buffer && i < SPARE_BUFFERS; i++)
+        buffer = atomic_exchange(&spares[i], buffer);
+    free(buffer);
+}
+
 static void give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
-    *buffer = malloc(BUFFER_SIZE);
+    *buffer = NULL;
+    for (size_t i = 0; !*buffer && i < SPARE_BUFFERS; i++)
+        *buffer = atomic_exchange(&spares[i], NULL);
+    if (!*buffer)
+        *buffer = calloc(1, BUFFER_SIZE);
     *size = *buffer ? BUFFER_SIZE : 0;
     *most_records = 0;
 }
@@ -154,7 +182,7 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
         lost += !add_record(record);
     if (lost)
         recorder_add_loss(lost);
-    free(buffer);
+    keep_spare(buffer);
 }
 
 static uint64_t read_clock(void)
@@ -221,11 +249,17 @@ bool activity_start(struct error *error)
     static const CUpti_ActivityKind kinds[] = {
         CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
         CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
-    owners = calloc(OWNER_COUNT, sizeof *owners);
-    bool started = (owners || error_set(error, "out of memory")) && load(error) &&
+    owners = mmap(NULL, OWNER_COUNT * sizeof *owners, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    for (size_t i = 0; i < SPARE_BUFFERS; i++)
+        keep_spare(malloc(BUFFER_SIZE));
+    bool started = (owners != MAP_FAILED || error_set(error, "out of memory")) && load(error) &&
                    subscribe(error) &&
                    CUPTI_CALL(error, cuptiActivityRegisterTimestampCallback, read_clock) &&
                    CUPTI_CALL(error, cuptiActivityRegisterCallbacks, give_buffer, take_buffer);
+    if (started) /* if it fails, CUPTI zeroes them again */
+        cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
+                                        &(size_t){sizeof(uint8_t)}, &(uint8_t){1});
     for (size_t i = 0; started && i < COUNT_OF(kinds); i++)
         started = CUPTI_CALL(error, cuptiActivityEnable, kinds[i]);
     is_running = started;
@@ -237,6 +271,8 @@ static void flush(bool is_last)
     pthread_mutex_lock(&flush_lock);
     if (is_running)
         cupti.cuptiActivityFlushAll(is_last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    if (is_last && is_running && kernels_expected > kernels_reported)
+        recorder_add_loss(kernels_expected - kernels_reported);
     if (is_last)
         is_running = false;
     pthread_mutex_unlock(&flush_lock);

@@ -15,6 +15,9 @@ void activity_set_overhead(int64_t kernel_ns);
  * a correlation of 0 it is left out of the trace. */
 void activity_claim(uint64_t correlation, uint64_t stream);
 
+/* A launch has succeeded. If its kernel is never reported, it counts as lost. */
+void activity_expect_kernel(void);
+
 /* These hand finished work to the recorder, and do nothing unless CUPTI has started. */
 void activity_flush(void);
 void activity_finish(void);

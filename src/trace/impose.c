@@ -14,6 +14,9 @@
  * counts, once it has grown to this. */
 #define SHORTEST_HOLD_NS 8000
 
+/* The driver's own time around the data of a small copy. The channel's time does not hide it. */
+#define COPY_DRIVER_NS 7000
+
 static atomic_bool is_imposed;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link imposed;
@@ -71,14 +74,12 @@ static void drain(CUstream stream)
 static void begin_copy(struct call *call, int64_t duration)
 {
     const enum copy_direction direction = call->record.copy;
-    if (call->wait != LINK_WAIT_WORK) {
-        if (duration >= SHORTEST_HOLD_NS)
-            call->hold = pacer_begin_copy(call->stream, direction, duration);
-        return;
-    }
-    if (duration >= SHORTEST_HOLD_NS)
+    if (call->wait == LINK_WAIT_WORK) {
         drain(call->stream);
-    call->copy_end = pacer_reserve(direction, clock_ns(), duration);
+        call->copy_end = pacer_reserve(direction, clock_ns(), duration) + COPY_DRIVER_NS;
+    } else {
+        call->hold = pacer_begin_copy(call->stream, direction, duration);
+    }
 }
 
 static bool crosses(const struct call_record *record)
@@ -115,7 +116,7 @@ void impose_begin(struct call *call)
         pacer_wait_until(cost.wait != LINK_WAIT_NONE ? arrival : handed_over);
     if (cost.wait == LINK_WAIT_NONE && call_starts_work(record->site) && !record->captured)
         hold_stream(call->stream, arrival);
-    if (copy_ns)
+    if (copy_ns >= SHORTEST_HOLD_NS)
         begin_copy(call, copy_ns);
 }
 

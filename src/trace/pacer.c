@@ -12,6 +12,7 @@ enum {
     HOLD_COUNT = 1 << 14, /* more than the driver queues */
     SPIN_NS = 300000,     /* a sleep can overrun by less than this */
     ALERT_NS = 2000000,   /* for this long after a change, another is likely */
+    WARM_UP_NS = 5000000, /* a core that has slept runs the program slower for a while */
     NAP_NS = 20000,
 };
 
@@ -41,8 +42,8 @@ static void nap(int64_t duration)
 void pacer_wait_until(int64_t time)
 {
     for (int64_t left; (left = time - clock_ns()) > 0;)
-        if (left > 4 * (int64_t)SPIN_NS)
-            nap(left - 3 * (int64_t)SPIN_NS);
+        if (left > 2 * (int64_t)WARM_UP_NS)
+            nap(left - WARM_UP_NS);
 }
 
 int64_t pacer_reserve(enum copy_direction direction, int64_t now, int64_t duration)

@@ -176,6 +176,8 @@ static void learn_from(struct call *call)
         functions_forget();
     if (call->graph && (call->new_exec || call->exec))
         graph_learn_traffic(call->new_exec ? *call->new_exec : call->exec, call->graph);
+    if (tracing && call->function && call_starts_work(record->site) && !record->captured)
+        activity_expect_kernel();
     if (tracing && call->new_stream)
         record->stream = stream_learn(*call->new_stream);
     if (tracing && record->site->effect == EFFECT_RECORDS_EVENT)

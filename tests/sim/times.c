@@ -99,6 +99,18 @@ static void each_protocol_waits_for_its_own_calls(void **state)
     assert_int_equal(path->calls[0].link_ns, 100 * US);
 }
 
+/* The only work that met an idle GPU is a slow copy's, which says little of a launch's own time. */
+static void queued_work_would_start_soon_after_its_call_returns(void **state)
+{
+    (void)state;
+    call("cuMemcpyHtoDAsync_v2", 0, 30, ON(1));
+    copy(UP, 32, 82, ON(1) BYTES(1000));
+    call("cuLaunchKernel", 30, 34, ON(1));
+    kernel(83, 183, ON(1));
+    call("cuStreamSynchronize", 34, 185, ON(1));
+    assert_int_equal(predicted(LINK_BLOCKING, 0, 0), ((82 + 2) + (4 + 2 + 100 + 2) + 2) * US);
+}
+
 static void a_long_kernel_hides_round_trips(void **state)
 {
     (void)state;
@@ -280,6 +292,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(each_protocol_waits_for_its_own_calls),
+        SCRATCH_TEST(queued_work_would_start_soon_after_its_call_returns),
         SCRATCH_TEST(a_long_kernel_hides_round_trips),
         SCRATCH_TEST(a_copy_takes_its_bytes_over_the_bandwidth),
         SCRATCH_TEST(gpus_share_each_direction_of_the_link),

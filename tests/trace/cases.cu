@@ -1,6 +1,6 @@
 /* Programs whose calls and work are known, to be traced. Each exits with 1 if its result is wrong.
  */
-#include <cupti_callbacks.h>
+#include <cupti_activity.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -165,14 +165,36 @@ static bool profiled()
     return subscribe && subscribe(&handle, ignore, NULL, &params) == CUPTI_SUCCESS && pipeline();
 }
 
+static void give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
+{
+    *buffer = (uint8_t *)calloc(1, *size = 1 << 20);
+    *most_records = 0;
+}
+
+static void drop_buffer(CUcontext, uint32_t, uint8_t *, size_t, size_t)
+{
+}
+
+/* Takes the records without asking to subscribe. */
+static bool profiled_later()
+{
+    set_up();
+    void *cupti = dlopen("libcupti.so.13", RTLD_LAZY);
+    const auto take =
+        (decltype(&cuptiActivityRegisterCallbacks))dlsym(cupti, "cuptiActivityRegisterCallbacks");
+    return take && take(give_buffer, drop_buffer) == CUPTI_SUCCESS && pipeline();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         bool (*run)();
-    } all[] = {{"pipeline", pipeline}, {"graph", graph},   {"launches", launches},
-               {"threads", threads},   {"killed", killed}, {"two_uploads", two_uploads},
-               {"forks", forks},       {"resets", resets}, {"profiled", profiled}};
+    } all[] = {{"pipeline", pipeline}, {"graph", graph},
+               {"launches", launches}, {"threads", threads},
+               {"killed", killed},     {"two_uploads", two_uploads},
+               {"forks", forks},       {"resets", resets},
+               {"profiled", profiled}, {"profiled_later", profiled_later}};
     for (const auto &each : all)
         if (argc == 2 && strcmp(argv[1], each.name) == 0)
             return each.run() ? 0 : 1;

@@ -150,6 +150,9 @@ static void another_profiler_is_named(void **state)
     assert_contains(message, "another profiler");
     assert_contains(message, "a rival");
     only("cuLaunchKernel*");
+
+    assert_contains(trace(0, "", "trace_cases profiled_later").err, "took CUPTI");
+    assert_int_equal(number(only("cushion_lost"), "events"), 1);
 }
 
 static void program_without_gpu_work_replaces_an_old_trace(void **state)

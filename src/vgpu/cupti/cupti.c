@@ -186,6 +186,13 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t *size, void *value)
+{
+    (void)size, (void)value;
+    return attribute == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER ? CUPTI_SUCCESS
+                                                                       : CUPTI_ERROR_NOT_SUPPORTED;
+}
+
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     static const struct work_observer observer = {announce, add_record};
