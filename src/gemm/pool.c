@@ -65,6 +65,9 @@ struct block *pool_take(struct pool *pool, enum block_use use, struct owner owne
             break;
         outgrown = MAX(outgrown, block->size);
     }
+    /* A check can do without a vault, but not without a block of its own. */
+    if (!block && use == BLOCK_FOR_VAULT && pool->size + size > pool->limit - pool->limit / 8)
+        return NULL;
     if (!block && !(block = add_block(pool, owner.capture, size, outgrown)))
         return NULL;
     block->use = use;

@@ -88,8 +88,8 @@ static double input_unit(cudaDataType input, const struct gemm_settings *setting
 static bool is_linear(const struct product *product, const struct gemm_settings *settings)
 {
     const struct matrix *bias = &product->bias;
-    const bool knows_bias = bias->data && !product->d.by_rows && !bias->listed &&
-                            (bias->type == product->d.type || bias->type == CUDA_R_32F);
+    const bool knows_bias =
+        bias->data && (bias->type == product->d.type || bias->type == CUDA_R_32F);
     return !settings->is_opaque && !settings->has_side_outputs &&
            (!product->c.data || product->c.type == product->d.type) &&
            (settings->epilogue == CUBLASLT_EPILOGUE_DEFAULT ||

@@ -165,7 +165,8 @@ static bool describe_gemm(const struct gemm_call *call, struct product *product,
                  CUBLASLT_MATRIX_LAYOUT_##attribute, into, sizeof *(into), &(size_t){0})
 #define READ_MATMUL(attribute, into)                                                               \
     LIBRARY_CALL(call->major, cublasLtMatmulDescGetAttribute, call->product,                       \
-                 CUBLASLT_MATMUL_DESC_##attribute, (void *)(into), sizeof *(into), &(size_t){0})
+                 (cublasLtMatmulDescAttributes_t)CUBLASLT_MATMUL_DESC_##attribute, (void *)(into), \
+                 sizeof *(into), &(size_t){0})
 
 static bool read_layout(int major, cublasLtMatrixLayout_t layout, const void *data,
                         cublasOperation_t operation, struct matrix *matrix, int32_t *batch)
@@ -193,7 +194,8 @@ static bool read_layout(int major, cublasLtMatrixLayout_t layout, const void *da
     if (operation != CUBLAS_OP_N)
         *matrix = matrix_transposed(*matrix);
     return (order == CUBLASLT_ORDER_COL || matrix->by_rows != (operation != CUBLAS_OP_N)) &&
-           plane == 0 && operation <= CUBLAS_OP_C;
+           batch_mode <= CUBLASLT_BATCH_MODE_POINTER_ARRAY && plane == 0 &&
+           operation <= CUBLAS_OP_C;
 }
 
 static void read_epilogue(const struct gemm_call *call, struct product *product,
@@ -214,17 +216,33 @@ static void read_epilogue(const struct gemm_call *call, struct product *product,
         return;
     struct matrix *bias = &product->bias;
     int32_t type = -1;
-    *bias = (struct matrix){.rows = product->d.rows, .columns = 1, .listed = product->d.listed};
+    *bias = (struct matrix){.rows = product->d.rows, .columns = 1};
     READ_MATMUL(BIAS_POINTER, &bias->data);
     READ_MATMUL(BIAS_BATCH_STRIDE, &bias->stride);
     READ_MATMUL(BIAS_DATA_TYPE, &type);
     bias->type = type >= 0 ? (cudaDataType)type : product->d.type;
     bias->size = type_size(bias->type);
-    /* With 8-bit inputs its default type has rules of its own. */
-    if (!bias->size || (type < 0 && product->a.size == 1)) {
+    /* Its layout is certain only in the plain case. With 8-bit inputs its default type varies. */
+    if (!bias->size || product->d.listed || product->d.by_rows ||
+        (type < 0 && product->a.size == 1)) {
         bias->data = NULL;
         settings->is_opaque = true;
     }
+}
+
+/* cuBLAS 12 can trade chunks with another kernel through counters, while the product runs. */
+static bool has_counters(const struct gemm_call *call)
+{
+    enum {
+        CUBLASLT_MATMUL_DESC_IN_COUNTERS = 29,
+        CUBLASLT_MATMUL_DESC_OUT_COUNTERS = 30
+    };
+    void *in = NULL, *out = NULL;
+    if (call->major == 12) {
+        READ_MATMUL(IN_COUNTERS, &in);
+        READ_MATMUL(OUT_COUNTERS, &out);
+    }
+    return in || out;
 }
 
 static bool describe_matmul(const struct gemm_call *call, struct product *product,
@@ -247,7 +265,7 @@ static bool describe_matmul(const struct gemm_call *call, struct product *produc
     READ_MATMUL(FILL_MODE, &fill);
     READ_MATMUL(TRANSC, &c_operation);
     const int major = call->major;
-    if (fill != CUBLAS_FILL_MODE_FULL || c_operation != CUBLAS_OP_N ||
+    if (fill != CUBLAS_FILL_MODE_FULL || c_operation != CUBLAS_OP_N || has_counters(call) ||
         !read_layout(major, call->a_layout, call->a, settings->a_operation, &product->a,
                      &ignored) ||
         !read_layout(major, call->b_layout, call->b, settings->b_operation, &product->b,
