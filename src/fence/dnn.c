@@ -25,6 +25,9 @@ struct knobs {
 static pthread_mutex_t configs_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pointer_map configs; /* by plan */
 
+/* The program has asked a configuration for its workspace, and was not told of the fitted one's. */
+static atomic_bool has_unfitted_sizes;
+
 /* NULL on failure, which the next call with it reports. */
 static cudnn_descriptor create(struct dnn_config *config, int type)
 {
@@ -112,29 +115,52 @@ static cudnn_descriptor build(struct dnn_config *config, cudnn_descriptor origin
                 set(major, choices[i], CUDNN_CHOICE_VALUE, CUDNN_AS_INT64, 1, &knobs->values[i]) &&
                 finalize(major, choices[i]);
     }
-    /* The program may size its workspace by the original. */
-    int64_t before = 0;
-    int64_t after = 0;
     built =
         built && set(major, fitted, CUDNN_CONFIG_ENGINE, CUDNN_AS_DESCRIPTOR, 1, &engine) &&
         set(major, fitted, CUDNN_CONFIG_KNOB_CHOICES, CUDNN_AS_DESCRIPTOR, knobs->count, choices) &&
-        finalize(major, fitted) &&
-        get(major, original, CUDNN_CONFIG_WORKSPACE_SIZE, CUDNN_AS_INT64, &before) &&
-        get(major, fitted, CUDNN_CONFIG_WORKSPACE_SIZE, CUDNN_AS_INT64, &after);
-    return built && after <= before ? fitted : NULL;
+        finalize(major, fitted);
+    return built ? fitted : NULL;
+}
+
+/* NULL when the original will do. `*made` is to be released in either case. */
+static cudnn_descriptor fit(int major, cudnn_descriptor original, struct dnn_config **made,
+                            int64_t *workspace)
+{
+    struct knobs knobs;
+    *made = work_sm_count(NULL) > 0 ? calloc(1, sizeof **made) : NULL;
+    if (!*made)
+        return NULL;
+    (*made)->major = major;
+    cudnn_descriptor fitted = read_knobs(*made, original, &knobs) && shrink_cluster(&knobs)
+                                  ? build(*made, original, &knobs)
+                                  : NULL;
+    return fitted && get(major, fitted, CUDNN_CONFIG_WORKSPACE_SIZE, CUDNN_AS_INT64, workspace)
+               ? fitted
+               : NULL;
+}
+
+void dnn_fit_workspace(int major, cudnn_descriptor config, int64_t *size)
+{
+    struct dnn_config *made;
+    int64_t needed = 0;
+    if (fit(major, config, &made, &needed) && needed > *size)
+        *size = needed;
+    if (!made)
+        has_unfitted_sizes = true;
+    dnn_release(made);
 }
 
 cudnn_descriptor dnn_fit_config(int major, cudnn_descriptor plan, cudnn_descriptor config)
 {
     dnn_release(dnn_detach(plan));
-    struct dnn_config *made = work_sm_count(NULL) > 0 ? calloc(1, sizeof *made) : NULL;
-    if (!made)
-        return config;
-    made->major = major;
-    struct knobs knobs;
-    cudnn_descriptor fitted = read_knobs(made, config, &knobs) && shrink_cluster(&knobs)
-                                  ? build(made, config, &knobs)
-                                  : NULL;
+    struct dnn_config *made;
+    int64_t before = 0;
+    int64_t after = 0;
+    cudnn_descriptor fitted = fit(major, config, &made, &after);
+    if (fitted && has_unfitted_sizes &&
+        !(get(major, config, CUDNN_CONFIG_WORKSPACE_SIZE, CUDNN_AS_INT64, &before) &&
+          after <= before))
+        fitted = NULL;
     pthread_mutex_lock(&configs_lock);
     const bool kept = fitted && pointer_map_add(&configs, plan, made);
     pthread_mutex_unlock(&configs_lock);

@@ -4,6 +4,9 @@
 
 #include "driver/libraries.h"
 
+/* Raises the workspace size of `config` to cover the configuration that will stand in for it. */
+void dnn_fit_workspace(int major, cudnn_descriptor config, int64_t *size);
+
 /* The engine configuration to give `plan` in place of `config`. */
 cudnn_descriptor dnn_fit_config(int major, cudnn_descriptor plan, cudnn_descriptor config);
 

@@ -66,15 +66,18 @@ static struct ptx_cursor emit_branch(struct ptx_cursor cursor, int rank)
 }
 
 /* Nothing waits for this count, and without it no block could know that none is still to come. It
- * hides behind the body's first loads. Its address seems to depend on the lane, or ptxas would
+ * hides behind the body's first load. Its address seems to depend on the lane, or ptxas would
  * first sum over the warp. */
 static void emit_count(struct ptx_cursor cursor, int rank)
 {
     _Static_assert(sizeof((struct handoff_state){0}.started[0]) == 128, "the stride below");
-    for (struct ptx_statement *at = cursor.before; at && is_straight(at); at = at->next)
+    for (struct ptx_statement *at = cursor.before; at && is_straight(at); at = at->next) {
         if (at->kind == PTX_INSTRUCTION && at->form->opcode == PTX_OP_LD &&
-            at->form->space != PTX_SPACE_PARAM)
+            at->form->space != PTX_SPACE_PARAM) {
             cursor = ptx_after(cursor.module, at);
+            break;
+        }
+    }
     ptx_emit(&cursor, "mov.u32 %%cushion_offset, %%tid.x;");
     for (int axis = 1; axis < rank; axis++)
         ptx_emit(&cursor,

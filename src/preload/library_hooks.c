@@ -75,6 +75,14 @@ static CUresult launch_like_library(CUfunction function, unsigned grid_x, unsign
         }                                                                                          \
         forward;                                                                                   \
     })
+#define ROUTE_DNN_GET(name, forward, ...)                                                          \
+    ({                                                                                             \
+        const int status_ = (forward);                                                             \
+        if (status_ == CUDNN_SUCCESS && attribute == CUDNN_CONFIG_WORKSPACE_SIZE && room > 0 &&    \
+            values)                                                                                \
+            dnn_fit_workspace(major_version, descriptor, values);                                  \
+        status_;                                                                                   \
+    })
 #define ROUTE_DNN_DESTROY(name, forward, ...)                                                      \
     ({                                                                                             \
         struct dnn_config *made_ = fence_state == FENCE_UP ? dnn_detach(descriptor) : NULL;        \
