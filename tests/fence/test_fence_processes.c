@@ -102,6 +102,9 @@ static void the_users_own_preload_still_works(void **state)
 static void a_profiler_may_stand_in_for_the_driver(void **state)
 {
     (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* ASan's library defines dlopen before either, and would be handed out instead */
+#endif
     assert_fenced("sh -c 'LD_PRELOAD=$BUILD/programs/libprofiler.so exec driver_cases \"$@\"' sh",
                   "by_dlsym by_get_proc_address", "7");
 }
