@@ -70,7 +70,9 @@ else
     check shellcheck -- "${shell[@]}"
     check ruff format --quiet --diff -- "${python[@]}"
     check ruff check --quiet -- "${python[@]}"
-    check mypy --no-error-summary -- "${typed_python[@]}"
+    for file in "${typed_python[@]}"; do # one by one, since scripts of two folders may share a name
+        check mypy --no-error-summary -- "$file"
+    done
     units=("${cuda_units[@]}" "${c_units[@]}")
     ((${#units[@]} == 0)) || tidy "${units[@]}" || status=1
 fi
