@@ -1,13 +1,13 @@
 /* Times each example beside the same source without its marks, in turns, under `cushion run`.
  *
- *   rollback_costs [--sizes N] [--model] */
+ *   rollback_costs [--from SIZE] [--to SIZE] [--model] */
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <cushion/checkpoint.h>
 #include <vector>
 
-#include "checkpoint/support.cuh"
+#include "checkpoint/workloads.cuh"
 
 constexpr int LONG_PARTS = 16;
 constexpr unsigned long long LEAST_RETRY_NS = 200000;
@@ -35,15 +35,11 @@ __global__ void long_kernel(float *out, int steps, bool fails)
     out[blockIdx.x * blockDim.x + threadIdx.x] = x;
 }
 
-namespace marked
-{
-#include "checkpoint/workloads.cuh"
-}
 #undef cushion_checkpoint
 #define cushion_checkpoint() asm volatile("" ::: "memory")
 namespace plain
 {
-#include "checkpoint/workloads.cuh"
+#include "checkpoint/kernels.cuh"
 }
 
 template <typename action> static double milliseconds(action launch)
@@ -78,33 +74,36 @@ struct timing {
 
 template <typename first, typename second> static timing in_turns(first one, second other)
 {
-    milliseconds(other);
-    const int turns = std::clamp((int)(60 / milliseconds(one)), 1, 15);
     std::vector<double> plain, marked;
-    for (int i = 0; i < turns; i++) {
+    for (double spent = 0; spent < 80 && plain.size() < 15; spent += plain.back()) {
         plain.push_back(milliseconds(one));
         marked.push_back(milliseconds(other));
     }
     return {median(plain), median(marked)};
 }
 
-template <typename with, typename without>
-static void compare(const char *name, int size, std::vector<int> counts)
+template <typename workload, typename kernel>
+static unsigned long long digest_of(int size, kernel which)
 {
-    with marked(size);
-    without plain(size);
+    workload work(size);
+    work.launch(3, which);
+    return work.result.digest();
+}
+
+template <typename workload, typename kernel>
+static void compare(const char *name, kernel plain, kernel marked, int size, std::vector<int> counts)
+{
+    const bool is_same = digest_of<workload>(size, plain) == digest_of<workload>(size, marked);
+    workload work(size);
     for (const int count : counts) {
-        const timing time =
-            in_turns([&] { plain.launch(count + 1); }, [&] { marked.launch(count + 1); });
-        printf("%-8s size %d %5d checkpoints %9.3f ms plain %9.3f ms %6.3f x %s\n", name, size,
-               count, time.plain, time.marked, time.marked / time.plain,
-               marked.result.digest() == plain.result.digest() ? "same" : "DIFFERENT");
+        const timing time = in_turns([&] { work.launch(count + 1, plain); }, [&] { work.launch(count + 1, marked); });
+        printf("%-8s size %d %5d checkpoints %9.3f ms plain %9.3f ms %6.3f x %s\n", name, size, count, time.plain,
+               time.marked, time.marked / time.plain, is_same ? "same" : "DIFFERENT");
         fflush(stdout);
     }
 }
 
-#define COMPARE(name, size, ...)                                                                   \
-    compare<marked::name##_workload, plain::name##_workload>(#name, size, {__VA_ARGS__})
+#define COMPARE(name, size, ...) compare<name##_workload>(#name, plain::name, name, size, {__VA_ARGS__})
 
 static void time_recovery()
 {
@@ -120,19 +119,22 @@ static void time_recovery()
 
 int main(int argc, char **argv)
 {
-    int sizes = 3;
+    int first = 1, last = 3;
     bool models = false;
     for (int i = 1; i < argc; i++) {
         models |= strcmp(argv[i], "--model") == 0;
-        if (strcmp(argv[i], "--sizes") == 0 && i + 1 < argc)
-            sizes = std::clamp(atoi(argv[++i]), 0, 3);
+        if (strcmp(argv[i], "--from") == 0 && i + 1 < argc)
+            first = std::clamp(atoi(argv[++i]), 1, 3);
+        else if (strcmp(argv[i], "--to") == 0 && i + 1 < argc)
+            last = std::clamp(atoi(argv[++i]), 0, 3);
     }
-    for (int size = 1; size <= sizes; size++) {
-        COMPARE(sgemm, size, 2);
+    for (int size = first; size <= last; size++) {
         COMPARE(stencil, size, 2);
         COMPARE(kmeans, size, 2);
         COMPARE(smooth, size, 2);
     }
+    for (int size = first; size <= last; size++)
+        COMPARE(sgemm, size, 2);
     if (models) { /* the last count is a checkpoint in every turn of the loop */
         COMPARE(sgemm, 1, 0, 32, 1023);
         COMPARE(stencil, 3, 0, 32, 397);

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <cushion/checkpoint.h>
 
-#include "support.cuh"
 #include "workloads.cuh"
 
 template <typename workload> static void run(const char *name, int size)

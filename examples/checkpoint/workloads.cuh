@@ -1,6 +1,9 @@
 /* Each kernel with its data. `size` is 0 for the virtual GPU, or 1 to 3 for the sizes of the cudaCR
  * thesis. `is_right` holds one result of the first launch to the CPU's. */
+#pragma once
+
 #include "kernels.cuh"
+#include "support.cuh"
 
 struct sgemm_workload {
     int n;
@@ -15,9 +18,9 @@ struct sgemm_workload {
     {
     }
 
-    void launch(int parts)
+    void launch(int parts, decltype(sgemm) *kernel = sgemm)
     {
-        sgemm<<<dim3(n / TILE, n / TILE), 256>>>(a.values, b.values, result.values, n, parts);
+        kernel<<<dim3(n / TILE, n / TILE), 256>>>(a.values, b.values, result.values, n, parts);
     }
 
     bool is_right() const
@@ -45,9 +48,9 @@ struct stencil_workload {
     {
     }
 
-    void launch(int parts)
+    void launch(int parts, decltype(stencil) *kernel = stencil)
     {
-        stencil<<<dim3(nx / 32, ny / 8), dim3(32, 8)>>>(in.values, result.values, nx, ny, nz,
+        kernel<<<dim3(nx / 32, ny / 8), dim3(32, 8)>>>(in.values, result.values, nx, ny, nz,
                                                         parts);
     }
 
@@ -75,9 +78,9 @@ struct kmeans_workload {
     {
     }
 
-    void launch(int parts)
+    void launch(int parts, decltype(kmeans) *kernel = kmeans)
     {
-        kmeans<<<(count + 255) / 256, 256>>>(points.values, centres.values, (int2 *)result.values,
+        kernel<<<(count + 63) / 64, 64>>>(points.values, centres.values, (int2 *)result.values,
                                              count, k, parts);
     }
 
@@ -110,9 +113,9 @@ struct smooth_workload {
     {
     }
 
-    void launch(int parts)
+    void launch(int parts, decltype(smooth) *kernel = smooth)
     {
-        smooth<<<width / 256, 256>>>(result.values, width, height, parts);
+        kernel<<<width / 256, 256>>>(result.values, width, height, parts);
     }
 
     bool is_right() const

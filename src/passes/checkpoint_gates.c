@@ -82,7 +82,7 @@ static void emit_declarations(const struct gates *gates, struct ptx_cursor *curs
              ".reg .pred %%ck_p, %%ck_q, %%ck_true, %%ck_others_run; .reg .b16 %%ck_t16;"
              ".reg .b32 %%ck_t32, %%ck_u32, %%ck_word<4>, %%ck_old<4>, %%ck_seen<4>, "
              "%%ck_meant<4>, %%ck_landed<4>,"
-             " %%ck_lost, %%ck_places, %%ck_values, %%ck_is_storing, %%ck_is_second_run, %%ck_sum, "
+             " %%ck_barriers, %%ck_lost, %%ck_places, %%ck_values, %%ck_is_storing, %%ck_is_second_run, %%ck_sum, "
              "%%ck_checksum,"
              " %%ck_shared_begin, %%ck_shared_end, %%ck_entries, %%ck_again, %%ck_site, %%ck_kind, "
              "%%ck_failure,"
@@ -107,7 +107,7 @@ bool checkpoint_wants_reports(const struct ptx_function *kernel)
 
 static void emit_region_start(const struct gates *gates, struct ptx_cursor *cursor)
 {
-    ptx_emit(cursor, "mov.u32 %%ck_places, 0; mov.u32 %%ck_values, 0; mov.u32 %%ck_lost, 0;");
+    ptx_emit(cursor, "mov.u32 %%ck_places, 0; mov.u32 %%ck_values, 0; mov.u32 %%ck_lost, 0;" "mov.u32 %%ck_barriers, 0;");
     for (unsigned i = 0; gates->duplicates && i < 4; i++)
         ptx_emit(cursor, "mov.u32 %%ck_meant%1$u, 0; mov.u32 %%ck_landed%1$u, 0;", i);
 }
@@ -119,21 +119,31 @@ static void emit_failure_unless_zero(struct ptx_cursor *cursor, const char *valu
              value, failure);
 }
 
-/* Until no thread is at one of the kernel's own barriers. */
-static void emit_meeting(const struct gates *gates, struct ptx_cursor *cursor, bool is_exit)
+/* Until a barrier is not one of the kernel's own. */
+static void emit_passing_of_barriers(const struct gates *gates, struct ptx_cursor *cursor)
 {
-    if (gates->copies_async)
-        ptx_emit(cursor, "cp.async.wait_all;");
-    struct ptx_statement *close = ptx_emit(cursor, "{ $ck_meet: }");
+    struct ptx_statement *close = ptx_emit(cursor, "{ $ck_pass: }");
     struct ptx_cursor loop = close ? ptx_before(cursor->module, close) : *cursor;
     if (gates->plan->warps_part)
         emit_wait_for_lanes(&loop);
-    ptx_emit(&loop, "barrier.red.or.pred %%ck_p, 0, !%%ck_true; @%%ck_p bra.uni $ck_meet;");
-    if (gates->plan->meets_apart && gates->plan->checkpoint_count > 0)
-        ptx_emit(cursor, "barrier.red.or.pred %%ck_others_run, 0, %s%%ck_true;",
-                 is_exit ? "!" : "");
-    else
-        ptx_emit(cursor, "setp.eq.u32 %%ck_others_run, 0, %d;", is_exit);
+    if (gates->plan->counts_barriers)
+        ptx_emit(&loop, "add.u32 %%ck_barriers, %%ck_barriers, 1; barrier.sync 0;"
+                        "ld.volatile.shared.u32 %%ck_t32, [" BLOCK_SYMBOL "+%zu]; sub.u32 %%ck_t32, %%ck_t32, %%ck_barriers;"
+                        "setp.ge.s32 %%ck_p, %%ck_t32, 0; @%%ck_p bra $ck_pass;", BLOCK_FIELD(barriers));
+}
+
+static void emit_meeting(const struct gates *gates, struct ptx_cursor *cursor, bool is_exit)
+{
+    const bool may_be_mixed = gates->plan->meets_apart && gates->plan->checkpoint_count > 0;
+    if (gates->copies_async)
+        ptx_emit(cursor, "cp.async.wait_all;");
+    if (may_be_mixed && !is_exit)
+        ptx_emit(cursor, "st.shared.u8 [" BLOCK_SYMBOL "+%zu], 1;", BLOCK_FIELD(some_go_on));
+    emit_passing_of_barriers(gates, cursor);
+    ptx_emit(cursor, GATE_BARRIER "mov.u32 %%ck_t32, 0;");
+    if (may_be_mixed && is_exit)
+        ptx_emit(cursor, "ld.shared.u8 %%ck_t32, [" BLOCK_SYMBOL "+%zu];", BLOCK_FIELD(some_go_on));
+    ptx_emit(cursor, "setp.ne.u32 %%ck_others_run, %%ck_t32, 0;");
 }
 
 /* Emits a jump over what the returned cursor is given, for an exit that ends the whole block. */
@@ -181,7 +191,7 @@ static void emit_deferred(const struct checkpoint_plan *plan, struct ptx_cursor 
                                                                         : "%ck_t16");
     }
     /* The barrier keeps the log, and the block's claim on it, until all have read it. */
-    ptx_emit(cursor, "%.*s%s%s barrier.sync 0;", (int)(rest - step), step, effects, rest);
+    ptx_emit(cursor, "%.*s%s%s" GATE_BARRIER, (int)(rest - step), step, effects, rest);
 }
 
 /* Under duplication the checksum is the digest that both runs agreed on. */
@@ -246,7 +256,7 @@ static void emit_restore(const struct gates *gates, struct ptx_cursor *cursor,
              ROW_CHECKSUM * ROW_BYTES);
     emit_failure_unless_zero(&inside, "%ck_t32", FAILURE_DAMAGED_BACKUP);
     /* Nobody runs on until everybody's share of the backup has proved sound. */
-    ptx_emit(&inside, "barrier.sync 0; %s $ck_resume%u;", jump, site->number);
+    ptx_emit(&inside, GATE_BARRIER "%s $ck_resume%u;", jump, site->number);
 }
 
 static void emit_way_back(const struct gates *gates, struct ptx_cursor *cursor)

@@ -263,6 +263,7 @@ static void conclude(struct search *search)
         plan->meets_apart |=
             (facts->is_checkpoint && (facts->is_partial || facts->is_shorthanded)) ||
             (facts->is_shorthanded && has(block, waits));
+        plan->counts_barriers |= facts->is_shorthanded && has(block, is_block_barrier);
         plan->warps_part |= facts->is_shorthanded && has(block, names_lanes);
     }
 }

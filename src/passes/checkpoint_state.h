@@ -98,6 +98,9 @@ struct backup_pool {
 
 #define FAILED_WITHOUT_LINE 0xffffffffU
 
+/* Gates have a barrier of their own, so a thread that a fault has sent astray cannot commit alone. */
+#define GATE_BARRIER "barrier.sync 1;"
+
 struct block_state {
     char *logs[2];          /* entry i is at logs[i >= capacities[0]] + i * ENTRY_BYTES */
     uint32_t capacities[2]; /* on the device, and in all */
@@ -107,10 +110,12 @@ struct block_state {
     uint32_t entries;
     uint32_t failed; /* 0, an assertion's line, or FAILED_WITHOUT_LINE */
     uint32_t votes;  /* for the kernel's own bar.red */
+    uint32_t barriers; /* of the kernel's own, that some thread has come to in this run */
     uint32_t units;
     uint32_t damage_before; /* the length of the damage list when the region began */
     uint16_t sm;
     uint8_t attempts;
     uint8_t is_second_run, has_stored, has_saved;
-    uint8_t padding[6];
+    uint8_t some_go_on; /* they wait at a checkpoint, and not at the exit */
+    uint8_t padding;
 };

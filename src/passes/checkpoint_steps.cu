@@ -3,7 +3,8 @@
  * statement.
  *
  * Every thread of the block takes every step, since those that have left the kernel wait at its
- * exit. They may do so at different addresses, which is why no barrier here is aligned. */
+ * exit. They may do so at different addresses, which is why no barrier here is aligned. None
+ * reduces either: lanes that meet from different addresses in a barrier.red can miss its result. */
 #include "passes/checkpoint_state.h"
 
 extern "C" {
@@ -73,20 +74,9 @@ HELPER uint32_t this_sm()
     return sm;
 }
 
-HELPER bool any_thread(bool vote)
-{
-    uint32_t result;
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, p;"
-                 "selp.u32 %0, 1, 0, p; }"
-                 : "=r"(result)
-                 : "r"((uint32_t)vote)
-                 : "memory");
-    return result;
-}
-
 HELPER void meet()
 {
-    asm volatile("barrier.sync 0;" ::: "memory");
+    asm volatile(GATE_BARRIER ::: "memory");
 }
 
 HELPER void fail_if(bool condition, enum rollback_failure failure)
@@ -175,9 +165,15 @@ HELPER uint32_t claim(uint32_t count, uint32_t sm)
     }
 }
 
+HELPER void begin_run()
+{
+    block.entries = block.failed = block.barriers = 0;
+    block.some_go_on = 0;
+}
+
 HELPER void begin_region()
 {
-    block.entries = block.failed = 0;
+    begin_run();
     block.attempts = block.is_second_run = block.has_stored = 0;
     block.damage_before = GET(watches_damage) ? damage_count() : 0;
 }
@@ -185,7 +181,7 @@ HELPER void begin_region()
 STEP(enter)
 {
     if (thread() == 0) {
-        asm volatile("{ .reg .pred p; ld.global.u64 %0, [" BACKUPS_SYMBOL "];"
+        asm volatile("{ .reg .pred p; ld.global.nc.u64 %0, [" BACKUPS_SYMBOL "];"
                      "setp.eq.u64 p, %0, 0; @p trap; }"
                      : "=l"(block.pool));
         begin_region();
@@ -346,7 +342,8 @@ STEP(judge)
     if (compares && ROW(ROW_DIGEST) != GET(values))
         atomicCAS(&block.failed, 0, FAILED_WITHOUT_LINE);
     SET(entries, block.entries);
-    SET(again, any_thread(*(volatile uint32_t *)&block.failed || (GET(duplicates) && !compares)));
+    meet();
+    SET(again, block.failed || (GET(duplicates) && !compares));
 }
 
 /* The pass replaces the move to %ck_kind with the effects themselves. */
@@ -373,10 +370,12 @@ STEP(seal)
     if (thread() == 0) {
         begin_region();
         block.has_saved = 1;
+    }
+    meet();
+    if (thread() == 0) {
         atomicAdd(&pool()->sms[block.sm].claims, 1ULL << 32);
         show_progress();
     }
-    meet();
 }
 
 HELPER void put_back(struct entry entry)
@@ -428,6 +427,7 @@ STEP(retry)
     ROW(ROW_DIGEST) = GET(values);
     if (GET(is_storing))
         ROW(ROW_PLACES) = GET(places);
+    meet(); /* all have read the verdict */
     if (thread() == 0) {
         const bool failed = block.failed;
         block.attempts += failed;
@@ -436,7 +436,7 @@ STEP(retry)
             atomicAdd((unsigned long long *)&mirror()->rollbacks, 1ULL);
         block.is_second_run = !failed;
         block.has_stored |= GET(is_storing);
-        block.entries = block.failed = 0;
+        begin_run();
     }
     meet();
     SET(is_second_run, block.is_second_run);

@@ -252,18 +252,23 @@ static void track_mask(const struct checkpoint_plan *plan, struct ptx_statement 
         *mask = call->operands[0];
 }
 
-/* The kernel's own barriers vote true, so that threads in a gate know to go on waiting. */
-static void emit_own_barrier(const struct checkpoint_plan *plan, struct ptx_cursor *cursor,
-                             bool is_aligned)
+/* Threads in a gate take part in the kernel's own barriers, and know them by this count. */
+static void emit_count_of_barrier(struct ptx_cursor *cursor)
 {
-    if (plan->warps_part && !is_aligned)
-        emit_wait_for_lanes(cursor);
-    ptx_emit(cursor, "barrier.red.or%s.pred %%ck_q, 0, %%ck_true;", is_aligned ? ".aligned" : "");
+    ptx_emit(cursor, "add.u32 %%ck_barriers, %%ck_barriers, 1; st.shared.u32 [" BLOCK_SYMBOL "+%zu], %%ck_barriers;", BLOCK_FIELD(barriers));
 }
 
-/* A reduction is counted in shared memory, since the barrier's vote is taken. */
+static void emit_own_barrier(const struct checkpoint_plan *plan, struct ptx_cursor *cursor)
+{
+    if (plan->warps_part)
+        emit_wait_for_lanes(cursor);
+    emit_count_of_barrier(cursor);
+    ptx_emit(cursor, "barrier.sync 0;");
+}
+
+/* A reduction is counted in shared memory, where threads in a gate have no vote. */
 static void emit_reduction(const struct checkpoint_plan *plan, struct ptx_cursor *cursor,
-                           const struct ptx_statement *barrier, bool is_aligned)
+                           const struct ptx_statement *barrier)
 {
     const bool is_and = ptx_has(barrier->form, PTX_MOD_AND);
     const char *result = ptx_operand_text(plan->module, &barrier->operands[0]);
@@ -272,9 +277,9 @@ static void emit_reduction(const struct checkpoint_plan *plan, struct ptx_cursor
              "red.shared.add.s32 [" BLOCK_SYMBOL "+%zu], %%ck_u32;",
              ptx_operand_text(plan->module, &barrier->operands[2]), !is_and, is_and,
              BLOCK_FIELD(votes));
-    emit_own_barrier(plan, cursor, is_aligned);
+    emit_own_barrier(plan, cursor);
     ptx_emit(cursor, "ld.shared.u32 %%ck_t32, [" BLOCK_SYMBOL "+%zu];", BLOCK_FIELD(votes));
-    emit_own_barrier(plan, cursor, is_aligned);
+    emit_own_barrier(plan, cursor);
     ptx_emit(cursor,
              "neg.s32 %%ck_u32, %%ck_u32; red.shared.add.s32 [" BLOCK_SYMBOL "+%zu], %%ck_u32;",
              BLOCK_FIELD(votes));
@@ -287,8 +292,6 @@ static void emit_reduction(const struct checkpoint_plan *plan, struct ptx_cursor
 static void track_barrier(const struct checkpoint_plan *plan, struct ptx_statement *barrier,
                           bool is_shorthanded)
 {
-    const bool is_aligned = !is_shorthanded && (barrier->form->opcode == PTX_OP_BAR ||
-                                                ptx_has(barrier->form, PTX_MOD_ALIGNED));
     struct ptx_cursor cursor = ptx_before(plan->module, barrier);
     if (barrier->guard) {
         struct ptx_statement *end = ptx_emit(
@@ -296,11 +299,14 @@ static void track_barrier(const struct checkpoint_plan *plan, struct ptx_stateme
             barrier->guard->name, barrier->index);
         cursor = end ? ptx_before(plan->module, end) : cursor;
     }
-    if (ptx_has(barrier->form, PTX_MOD_RED))
-        emit_reduction(plan, &cursor, barrier, is_aligned);
+    if (!is_shorthanded)
+        emit_count_of_barrier(&cursor);
+    else if (ptx_has(barrier->form, PTX_MOD_RED))
+        emit_reduction(plan, &cursor, barrier);
     else
-        emit_own_barrier(plan, &cursor, is_aligned);
-    ptx_remove(barrier);
+        emit_own_barrier(plan, &cursor);
+    if (is_shorthanded)
+        ptx_remove(barrier);
 }
 
 static void track_assertion(const struct checkpoint_plan *plan, struct ptx_statement *mark)
@@ -326,7 +332,7 @@ void track_instruction(const struct checkpoint_plan *plan, struct ptx_statement 
         plan->blocks[plan->flow.block_of[instruction->index]].is_shorthanded;
     if (plan->effects[instruction->index] != EFFECT_NONE)
         track_write(plan, instruction);
-    else if (is_block_barrier(instruction))
+    else if (is_block_barrier(instruction) && plan->counts_barriers)
         track_barrier(plan, instruction, is_shorthanded);
     else if (is_shorthanded && member_mask(instruction))
         track_mask(plan, instruction);

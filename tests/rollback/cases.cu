@@ -331,6 +331,7 @@ static void run(const char *name)
     check(cudaGetLastError());
     check(cudaDeviceSynchronize());
     printf("%016llx\n", first.digest() + 3 * second.digest() + 5 * counts.digest());
+    fflush(stdout);
 }
 
 int main(int argc, char **argv)
