@@ -7,7 +7,7 @@
 #include <cushion/checkpoint.h>
 #include <vector>
 
-#include "checkpoint/workloads.cuh"
+#include "../../examples/checkpoint/workloads.cuh"
 
 constexpr int LONG_PARTS = 16;
 constexpr unsigned long long LEAST_RETRY_NS = 200000;
@@ -23,7 +23,7 @@ static __device__ unsigned long long now()
  * the last part: that run starts right after the clock was saved, and the next one much later. */
 __global__ void long_kernel(float *out, int steps, bool fails)
 {
-    float x = threadIdx.x;
+    float x = (float)threadIdx.x;
     for (int part = 0; part < LONG_PARTS; part++) {
         const unsigned long long saved = now();
         cushion_checkpoint();
@@ -39,7 +39,7 @@ __global__ void long_kernel(float *out, int steps, bool fails)
 #define cushion_checkpoint() asm volatile("" ::: "memory")
 namespace plain
 {
-#include "checkpoint/kernels.cuh"
+#include "../../examples/checkpoint/kernels.cuh"
 }
 
 template <typename action> static double milliseconds(action launch)
@@ -91,19 +91,23 @@ static unsigned long long digest_of(int size, kernel which)
 }
 
 template <typename workload, typename kernel>
-static void compare(const char *name, kernel plain, kernel marked, int size, std::vector<int> counts)
+static void compare(const char *name, kernel plain, kernel marked, int size,
+                    std::vector<int> counts)
 {
     const bool is_same = digest_of<workload>(size, plain) == digest_of<workload>(size, marked);
     workload work(size);
     for (const int count : counts) {
-        const timing time = in_turns([&] { work.launch(count + 1, plain); }, [&] { work.launch(count + 1, marked); });
-        printf("%-8s size %d %5d checkpoints %9.3f ms plain %9.3f ms %6.3f x %s\n", name, size, count, time.plain,
-               time.marked, time.marked / time.plain, is_same ? "same" : "DIFFERENT");
+        const timing time = in_turns([&] { work.launch(count + 1, plain); },
+                                     [&] { work.launch(count + 1, marked); });
+        printf("%-8s size %d %5d checkpoints %9.3f ms plain %9.3f ms %6.3f x %s\n", name, size,
+               count, time.plain, time.marked, time.marked / time.plain,
+               is_same ? "same" : "DIFFERENT");
         fflush(stdout);
     }
 }
 
-#define COMPARE(name, size, ...) compare<name##_workload>(#name, plain::name, name, size, {__VA_ARGS__})
+#define COMPARE(name, size, ...)                                                                   \
+    compare<name##_workload>(#name, plain::name, name, size, {__VA_ARGS__})
 
 static void time_recovery()
 {
@@ -124,9 +128,9 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         models |= strcmp(argv[i], "--model") == 0;
         if (strcmp(argv[i], "--from") == 0 && i + 1 < argc)
-            first = std::clamp(atoi(argv[++i]), 1, 3);
+            first = std::clamp((int)strtol(argv[++i], nullptr, 10), 1, 3);
         else if (strcmp(argv[i], "--to") == 0 && i + 1 < argc)
-            last = std::clamp(atoi(argv[++i]), 0, 3);
+            last = std::clamp((int)strtol(argv[++i], nullptr, 10), 0, 3);
     }
     for (int size = first; size <= last; size++) {
         COMPARE(stencil, size, 2);

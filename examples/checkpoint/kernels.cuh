@@ -9,7 +9,7 @@ __global__ void __launch_bounds__(256, 2)
     sgemm(const float *a, const float *b, float *c, int n, int parts)
 {
     __shared__ __align__(16) float as[TILE_DEPTH][TILE + 4], bs[TILE_DEPTH][TILE];
-    const int thread = threadIdx.x, row = thread / 16 * 4, column = thread % 16 * 4;
+    const int thread = (int)threadIdx.x, row = thread / 16 * 4, column = thread % 16 * 4;
     const float *own_a = a + (size_t)(blockIdx.y * TILE + thread / 2) * n + thread % 2 * 4;
     const float *own_b = b + (size_t)(thread / 32) * n + blockIdx.x * TILE + thread % 32 * 4;
     float sums[PATCH][PATCH] = {};
@@ -55,7 +55,8 @@ __global__ void __launch_bounds__(256, 2)
 __global__ void stencil(const float *__restrict__ in, float *__restrict__ out, int nx, int ny,
                         int nz, int parts)
 {
-    const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    const int x = (int)(blockIdx.x * blockDim.x + threadIdx.x),
+              y = (int)(blockIdx.y * blockDim.y + threadIdx.y);
     if (x < 1 || x >= nx - 1 || y < 1 || y >= ny - 1)
         return;
     const int plane = nx * ny;
@@ -82,7 +83,7 @@ constexpr int FEATURES = 34;
 __global__ void kmeans(const double *__restrict__ points, const double *__restrict__ centres,
                        int2 *nearest, int count, int k, int parts)
 {
-    const int point = blockIdx.x * blockDim.x + threadIdx.x;
+    const int point = (int)(blockIdx.x * blockDim.x + threadIdx.x);
     if (point >= count)
         return;
     double least = INFINITY;
@@ -91,7 +92,7 @@ __global__ void kmeans(const double *__restrict__ points, const double *__restri
         double own[FEATURES]; /* read again in each part, so that a checkpoint need not save them */
 #pragma unroll
         for (int f = 0; f < FEATURES; f++)
-            own[f] = __ldcg(&points[(size_t)f * count + point]);
+            own[f] = __ldg(&points[(size_t)f * count + point]);
         for (const int end = k * part / parts; centre < end; centre++) {
             double distance = 0;
 #pragma unroll
@@ -113,7 +114,7 @@ __global__ void kmeans(const double *__restrict__ points, const double *__restri
  * need the undo log. */
 __global__ void smooth(float *image, int width, int height, int parts)
 {
-    const int x = blockIdx.x * blockDim.x + threadIdx.x;
+    const int x = (int)(blockIdx.x * blockDim.x + threadIdx.x);
     float average = 0;
     for (int part = 1, y = 0;; part++) {
         for (const int end = height * part / parts; y < end; y++) {

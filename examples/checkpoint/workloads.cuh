@@ -50,8 +50,7 @@ struct stencil_workload {
 
     void launch(int parts, decltype(stencil) *kernel = stencil)
     {
-        kernel<<<dim3(nx / 32, ny / 8), dim3(32, 8)>>>(in.values, result.values, nx, ny, nz,
-                                                        parts);
+        kernel<<<dim3(nx / 32, ny / 8), dim3(32, 8)>>>(in.values, result.values, nx, ny, nz, parts);
     }
 
     bool is_right() const
@@ -81,7 +80,7 @@ struct kmeans_workload {
     void launch(int parts, decltype(kmeans) *kernel = kmeans)
     {
         kernel<<<(count + 63) / 64, 64>>>(points.values, centres.values, (int2 *)result.values,
-                                             count, k, parts);
+                                          count, k, parts);
     }
 
     bool is_right() const

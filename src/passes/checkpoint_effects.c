@@ -135,7 +135,8 @@ static bool examine_access(struct search *search, const struct ptx_statement *at
     const bool is_atomic = form->opcode == PTX_OP_ATOM || form->opcode == PTX_OP_RED;
     const bool is_global = may_be_global(search, access);
     if (is_atomic && !is_global && search->plan->detector == DETECT_DUPLICATE &&
-        (uses_result(search, at) || ptx_has(form, PTX_MOD_EXCH) || ptx_types[form->types[0]].kind == PTX_KIND_FLOAT))
+        (uses_result(search, at) || ptx_has(form, PTX_MOD_EXCH) ||
+         ptx_types[form->types[0]].kind == PTX_KIND_FLOAT))
         return refuse(search, at,
                       "the outcome of this atomic depends on the order of threads, so "
                       "two runs cannot be compared; use another --detect");

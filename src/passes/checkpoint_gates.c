@@ -82,7 +82,8 @@ static void emit_declarations(const struct gates *gates, struct ptx_cursor *curs
              ".reg .pred %%ck_p, %%ck_q, %%ck_true, %%ck_others_run; .reg .b16 %%ck_t16;"
              ".reg .b32 %%ck_t32, %%ck_u32, %%ck_word<4>, %%ck_old<4>, %%ck_seen<4>, "
              "%%ck_meant<4>, %%ck_landed<4>,"
-             " %%ck_barriers, %%ck_lost, %%ck_places, %%ck_values, %%ck_is_storing, %%ck_is_second_run, %%ck_sum, "
+             " %%ck_barriers, %%ck_lost, %%ck_places, %%ck_values, %%ck_is_storing, "
+             "%%ck_is_second_run, %%ck_sum, "
              "%%ck_checksum,"
              " %%ck_shared_begin, %%ck_shared_end, %%ck_entries, %%ck_again, %%ck_site, %%ck_kind, "
              "%%ck_failure,"
@@ -107,7 +108,8 @@ bool checkpoint_wants_reports(const struct ptx_function *kernel)
 
 static void emit_region_start(const struct gates *gates, struct ptx_cursor *cursor)
 {
-    ptx_emit(cursor, "mov.u32 %%ck_places, 0; mov.u32 %%ck_values, 0; mov.u32 %%ck_lost, 0;" "mov.u32 %%ck_barriers, 0;");
+    ptx_emit(cursor, "mov.u32 %%ck_places, 0; mov.u32 %%ck_values, 0; mov.u32 %%ck_lost, 0;"
+                     "mov.u32 %%ck_barriers, 0;");
     for (unsigned i = 0; gates->duplicates && i < 4; i++)
         ptx_emit(cursor, "mov.u32 %%ck_meant%1$u, 0; mov.u32 %%ck_landed%1$u, 0;", i);
 }
@@ -127,9 +129,12 @@ static void emit_passing_of_barriers(const struct gates *gates, struct ptx_curso
     if (gates->plan->warps_part)
         emit_wait_for_lanes(&loop);
     if (gates->plan->counts_barriers)
-        ptx_emit(&loop, "add.u32 %%ck_barriers, %%ck_barriers, 1; barrier.sync 0;"
-                        "ld.volatile.shared.u32 %%ck_t32, [" BLOCK_SYMBOL "+%zu]; sub.u32 %%ck_t32, %%ck_t32, %%ck_barriers;"
-                        "setp.ge.s32 %%ck_p, %%ck_t32, 0; @%%ck_p bra $ck_pass;", BLOCK_FIELD(barriers));
+        ptx_emit(&loop,
+                 "add.u32 %%ck_barriers, %%ck_barriers, 1; barrier.sync 0;"
+                 "ld.volatile.shared.u32 %%ck_t32, [" BLOCK_SYMBOL
+                 "+%zu]; sub.u32 %%ck_t32, %%ck_t32, %%ck_barriers;"
+                 "setp.ge.s32 %%ck_p, %%ck_t32, 0; @%%ck_p bra $ck_pass;",
+                 BLOCK_FIELD(barriers));
 }
 
 static void emit_meeting(const struct gates *gates, struct ptx_cursor *cursor, bool is_exit)

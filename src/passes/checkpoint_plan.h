@@ -42,7 +42,7 @@ struct checkpoint_plan {
     struct block_facts *blocks;
     uint64_t *postdominators; /* a set for each block */
     bool meets_apart;         /* threads may wait for each other at different instructions */
-    bool counts_barriers; /* threads may wait at the exit while others pass a barrier */
+    bool counts_barriers;     /* threads may wait at the exit while others pass a barrier */
     bool warps_part;          /* a warp's instruction may name lanes that wait at the exit */
     unsigned checkpoint_count;
     const struct ptx_statement *dropped; /* the first checkpoint that only some threads reach */

@@ -98,7 +98,8 @@ struct backup_pool {
 
 #define FAILED_WITHOUT_LINE 0xffffffffU
 
-/* Gates have a barrier of their own, so a thread that a fault has sent astray cannot commit alone. */
+/* Gates have a barrier of their own, so a thread that a fault has sent astray cannot commit alone.
+ */
 #define GATE_BARRIER "barrier.sync 1;"
 
 struct block_state {
@@ -108,8 +109,8 @@ struct block_state {
     struct backup_pool *pool;
     unsigned long long heartbeat;
     uint32_t entries;
-    uint32_t failed; /* 0, an assertion's line, or FAILED_WITHOUT_LINE */
-    uint32_t votes;  /* for the kernel's own bar.red */
+    uint32_t failed;   /* 0, an assertion's line, or FAILED_WITHOUT_LINE */
+    uint32_t votes;    /* for the kernel's own bar.red */
     uint32_t barriers; /* of the kernel's own, that some thread has come to in this run */
     uint32_t units;
     uint32_t damage_before; /* the length of the damage list when the region began */

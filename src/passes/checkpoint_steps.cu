@@ -132,7 +132,8 @@ HELPER uint32_t units_wanted(uint32_t state_bytes)
 {
     const uint32_t needed = (state_bytes + UNIT_BYTES - 1) / UNIT_BYTES;
     const float blocks = (float)gridDim.x * (float)(gridDim.y * gridDim.z);
-    const uint32_t spare = (uint32_t)__fdividef(UNITS_PER_SM / 2.0f * pool()->sm_count, blocks);
+    const uint32_t spare =
+        (uint32_t)__fdividef(UNITS_PER_SM / 2.0f * (float)pool()->sm_count, blocks);
     const uint32_t share = max(threads() / THREADS_PER_UNIT, min(spare, UNITS_PER_SM / 2));
     return GET(logs) ? max(needed, share) : needed;
 }
@@ -148,7 +149,7 @@ HELPER uint32_t claim(uint32_t count, uint32_t sm)
     uint32_t first = warp / warps() % (UNITS_PER_SM / count) * count; /* usually free */
 #pragma unroll 1
     for (;;) {
-        const uint32_t taken = (uint32_t)atomicOr(claims, (unsigned long long)(ones << first));
+        const uint32_t taken = (uint32_t)atomicOr(claims, (unsigned long long)ones << first);
         if (!(taken & ones << first))
             return first;
         atomicAnd(claims, ~(unsigned long long)(ones << first & ~taken));

@@ -255,7 +255,10 @@ static void track_mask(const struct checkpoint_plan *plan, struct ptx_statement 
 /* Threads in a gate take part in the kernel's own barriers, and know them by this count. */
 static void emit_count_of_barrier(struct ptx_cursor *cursor)
 {
-    ptx_emit(cursor, "add.u32 %%ck_barriers, %%ck_barriers, 1; st.shared.u32 [" BLOCK_SYMBOL "+%zu], %%ck_barriers;", BLOCK_FIELD(barriers));
+    ptx_emit(cursor,
+             "add.u32 %%ck_barriers, %%ck_barriers, 1; st.shared.u32 [" BLOCK_SYMBOL
+             "+%zu], %%ck_barriers;",
+             BLOCK_FIELD(barriers));
 }
 
 static void emit_own_barrier(const struct checkpoint_plan *plan, struct ptx_cursor *cursor)

@@ -150,6 +150,8 @@ static bool print_call(struct flattening *flat, const struct ptx_statement *call
             return refuse(flat, call, "it makes a recursive call");
     const char *arguments[callee->parameter_count + 1];
     const char *results[callee->result_count + 1];
+    memset((void *)arguments, 0, sizeof arguments);
+    memset((void *)results, 0, sizeof results);
     if (!name_actuals(ptx_call_parts(call).arguments, callee->parameters, arguments) ||
         !name_actuals(ptx_call_parts(call).results, callee->results, results))
         return refuse(flat, call, "it passes arguments in registers");

@@ -47,7 +47,8 @@ static void note_death(const struct backups *backups)
     struct rollback_mirror *mirror = &record_of(backups)->mirror;
     if (!backups->context || mirror->failure || mirror_busy_sm(mirror) < 0)
         return;
-    const CUresult fault = is_open(backups) ? driver_context_fault(backups->context) : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    const CUresult fault =
+        is_open(backups) ? driver_context_fault(backups->context) : CUDA_ERROR_CONTEXT_IS_DESTROYED;
     if (fault != CUDA_SUCCESS && fault != CUDA_ERROR_ASSERT) /* that is the program's own verdict */
         mirror->failure = FAILURE_DIED;
 }

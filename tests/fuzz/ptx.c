@@ -40,7 +40,8 @@ static void instrument(struct ptx_module *module, size_t choice)
 static void protect(struct ptx_module *module, size_t choice)
 {
     struct error error;
-    const struct checkpointing options = {.scope = CHECKPOINT_AUTO, .detector = (enum detector)(choice % 4)};
+    const struct checkpointing options = {.scope = CHECKPOINT_AUTO,
+                                          .detector = (enum detector)(choice % 4)};
     if (add_checkpoints(module, &options, &error) == PASS_CHANGED)
         free(ptx_print(module, NULL, &error));
 }

@@ -1,4 +1,3 @@
-include_directories(${PROJECT_SOURCE_DIR}/examples)
 cushion_cuda_program(rollback_cases SOURCES cases.cu FLAGS -arch=sm_90 -lineinfo)
 cushion_cuda_program(rollback_debug SOURCES small.cu FLAGS -arch=sm_90 -G)
 cushion_cuda_program(rollback_linked SOURCES small.cu)

@@ -3,7 +3,7 @@
 #include <cuda_fp16.h>
 #include <cushion/checkpoint.h>
 
-#include "checkpoint/support.cuh"
+#include "../../examples/checkpoint/support.cuh"
 #include "passes/checkpoint_state.h"
 
 constexpr int BLOCKS = 20, THREADS = 100, ALL = BLOCKS * THREADS;
@@ -43,7 +43,7 @@ __global__ void state(float *data, int rounds)
     __shared__ float ring[THREADS];
     float local[7];
     for (int i = 0; i < 7; i++)
-        local[i] = data[OWN] + i;
+        local[i] = data[OWN] + (float)i;
     ring[threadIdx.x] = local[0];
     bytes[threadIdx.x + 3] = threadIdx.x;
     __half half = 1;
@@ -53,7 +53,7 @@ __global__ void state(float *data, int rounds)
         __syncthreads();
         cushion_checkpoint();
         const float next =
-            ring[(threadIdx.x + 1) % THREADS] + bytes[(threadIdx.x + 9) % THREADS + 3];
+            ring[(threadIdx.x + 1) % THREADS] + (float)bytes[(threadIdx.x + 9) % THREADS + 3];
         __syncthreads();
         ring[threadIdx.x] = step(next) + local[(round + threadIdx.x) % 7];
         local[(round * 3 + threadIdx.x) % 7] += next;
@@ -63,7 +63,7 @@ __global__ void state(float *data, int rounds)
         odd = odd != (round == 1);
     }
     data[ALL + OWN] =
-        ring[threadIdx.x] + local[threadIdx.x % 7] + __half2float(half) + (float)wide + odd;
+        ring[threadIdx.x] + local[threadIdx.x % 7] + __half2float(half) + (float)wide + (float)odd;
 }
 
 struct pair {
@@ -87,7 +87,7 @@ static __device__ __noinline__ float outer(float *where, int rounds)
         total = inner(&mine[threadIdx.x], inner(where, total));
         __syncthreads();
     }
-    return total.sum + total.count;
+    return total.sum + (float)total.count;
 }
 
 __global__ void calls(float *data, int rounds)
@@ -104,9 +104,10 @@ __global__ void leavers(float *data)
         data[OWN] = common[threadIdx.x] = x = step(x + data[OWN]);
         if (threadIdx.x >= stay)
             return;
-        x += __syncthreads_count(threadIdx.x % 3 == 0) + __syncthreads_and(threadIdx.x < 50);
+        x += (float)(__syncthreads_count(threadIdx.x % 3 == 0) +
+                     __syncthreads_and(threadIdx.x < 50));
         x += __shfl_sync(~0U, x, 0) + common[threadIdx.x + 5];
-        x += __syncthreads_or(threadIdx.x == 40);
+        x += (float)(__syncthreads_or(threadIdx.x == 40));
         if (stay != 70)
             cushion_checkpoint();
     }

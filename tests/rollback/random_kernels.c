@@ -37,7 +37,9 @@ static void write_nested(struct writer *writer, unsigned depth, bool is_uniform)
     if (draw(writer, 2)) {
         fprintf(writer->out, "again%u:\n", label);
         write_statements(writer, depth + 1, is_uniform && !varies);
-        fprintf(writer->out, "sub.s32 %%n%1$u, %%n%1$u, 1; setp.ge.s32 %%p, %%n%1$u, 0; @%%p bra again%2$u;\n", depth, label);
+        fprintf(writer->out,
+                "sub.s32 %%n%1$u, %%n%1$u, 1; setp.ge.s32 %%p, %%n%1$u, 0; @%%p bra again%2$u;\n",
+                depth, label);
         return;
     }
     fprintf(writer->out, "setp.eq.u32 %%p, %%n%u, 1; @%%p bra else%u;\n", depth, label);
@@ -58,7 +60,9 @@ static void write_statements(struct writer *writer, unsigned depth, bool is_unif
         "red.global.add.u32 [%total], %x;",
         "ld.local.u32 %t, [kept+4]; st.local.u32 [kept+4], %x; xor.b32 %x, %x, %t;",
         /* The rest need all threads that have not returned. */
-        "st.shared.u32 [%mine], %x; bar.sync 0; ld.shared.u32 %t, [%next]; bar.sync 0; add.u32 %x, %x, %t;",
+        ("st.shared.u32 [%mine], %x; bar.sync 0; ld.shared.u32 %t, [%next]; bar.sync 0; add.u32 "
+         "%x, "
+         "%x, %t;"),
         "setp.lt.s32 %p, %x, 0; vote.sync.ballot.b32 %t, %p, -1; add.u32 %x, %x, %t;",
         "setp.lt.s32 %p, %x, 0; bar.red.popc.u32 %t, 0, %p; add.u32 %x, %x, %t;",
     };
@@ -66,7 +70,8 @@ static void write_statements(struct writer *writer, unsigned depth, bool is_unif
         if (depth < DEEPEST && draw(writer, 3) == 0)
             write_nested(writer, depth, is_uniform);
         else
-            fprintf(writer->out, "%s mad.lo.u32 %%x, %%x, 747796405, 12345;\n", statements[draw(writer, is_uniform ? 10 : 7)]);
+            fprintf(writer->out, "%s mad.lo.u32 %%x, %%x, 747796405, 12345;\n",
+                    statements[draw(writer, is_uniform ? 10 : 7)]);
     }
 }
 
@@ -75,18 +80,24 @@ static char *write_kernel(unsigned seed)
     char *text = NULL;
     size_t size;
     struct writer writer = {open_memstream(&text, &size), (uint64_t)seed << 32, 0};
-    fprintf(writer.out,
-            ".version 8.0\n.target sm_75\n.address_size 64\n"
-            ".visible .entry random(.param .u64 data, .param .u64 total) {\n"
-            ".reg .pred %%p; .reg .b32 %%x, %%t, %%block, %%mine, %%next, %%n<%1$d>; .reg .b64 %%own, %%total, %%base;\n"
-            ".shared .u32 cells[%2$d]; .local .u32 kept[2];\n"
-            "mov.u32 %%t, %%tid.x; mov.u32 %%block, %%ctaid.x; mad.lo.u32 %%x, %%block, %2$d, %%t;\n"
-            "ld.param.u64 %%base, [data]; mad.wide.u32 %%own, %%x, 8, %%base; ld.param.u64 %%total, [total];\n"
-            "mov.u32 %%next, cells; mad.lo.u32 %%mine, %%t, 4, %%next; add.u32 %%t, %%t, 41; rem.u32 %%t, %%t, %2$d;\n"
-            "mad.lo.u32 %%next, %%t, 4, %%next; st.shared.u32 [%%mine], %%x; st.local.u32 [kept+4], %%x; bar.sync 0;\n",
-            DEEPEST, THREADS);
+    fprintf(
+        writer.out,
+        ".version 8.0\n.target sm_75\n.address_size 64\n"
+        ".visible .entry random(.param .u64 data, .param .u64 total) {\n"
+        ".reg .pred %%p; .reg .b32 %%x, %%t, %%block, %%mine, %%next, %%n<%1$d>; .reg .b64 %%own, "
+        "%%total, %%base;\n"
+        ".shared .u32 cells[%2$d]; .local .u32 kept[2];\n"
+        "mov.u32 %%t, %%tid.x; mov.u32 %%block, %%ctaid.x; mad.lo.u32 %%x, %%block, %2$d, %%t;\n"
+        "ld.param.u64 %%base, [data]; mad.wide.u32 %%own, %%x, 8, %%base; ld.param.u64 %%total, "
+        "[total];\n"
+        "mov.u32 %%next, cells; mad.lo.u32 %%mine, %%t, 4, %%next; add.u32 %%t, %%t, 41; rem.u32 "
+        "%%t, %%t, %2$d;\n"
+        "mad.lo.u32 %%next, %%t, 4, %%next; st.shared.u32 [%%mine], %%x; st.local.u32 [kept+4], "
+        "%%x; bar.sync 0;\n",
+        DEEPEST, THREADS);
     write_statements(&writer, 0, true);
-    fprintf(writer.out, "{ .reg .b32 cushion_assert; mov.b32 cushion_assert, 0; } st.global.u32 [%%own+4], %%x; }\n");
+    fprintf(writer.out, "{ .reg .b32 cushion_assert; mov.b32 cushion_assert, 0; } st.global.u32 "
+                        "[%%own+4], %%x; }\n");
     fclose(writer.out);
     return text;
 }
@@ -105,7 +116,8 @@ static void run(unsigned seed, CUdeviceptr *buffers)
     CUmodule module;
     CUfunction kernel;
     size_t size = 2 * sizeof *buffers;
-    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, buffers, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, buffers, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     CU_LAUNCH_PARAM_END};
     uint32_t words[WORDS + 1] = {0};
     check(cuMemcpyHtoD(buffers[0], words, WORDS * sizeof *words));
     check(cuMemcpyHtoD(buffers[1], words, sizeof *words));

@@ -1,7 +1,7 @@
 /* One kernel with a checkpoint, for the other ways to build a program. */
 #include <cushion/checkpoint.h>
 
-#include "checkpoint/support.cuh"
+#include "../../examples/checkpoint/support.cuh"
 
 static __device__ float twice(float x)
 {

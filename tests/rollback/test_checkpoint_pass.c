@@ -28,18 +28,23 @@ static void only_stores_that_a_region_may_read_are_logged(void **state)
 {
     (void)state;
     assert_note("", MARK "st.global.v2.f64 [%out], {0d3ff0000000000000, %d0};", "k 1 1 0 0 0 0");
-    assert_note("", "ld.global.u32 %r0, [%out];" MARK "st.global.u32 [%out], %r0;", "k 1 1 0 0 0 0");
+    assert_note("", "ld.global.u32 %r0, [%out];" MARK "st.global.u32 [%out], %r0;",
+                "k 1 1 0 0 0 0");
     assert_note("", MARK COPY, "k 1 1 1 1 2 0");
     assert_note("", MARK "ld.global.u32 %r0, [%out+4]; st.u16 [%out], %r0;", "k 1 1 3");
     assert_note("", MARK "ld.global.u64 %d0, [%in]; st.global.u8 [%d0], 1;", "k 1 1 3");
-    assert_note(".global .u32 g;", MARK "ld.global.u32 %r0, [g]; st.global.u32 [%out], %r0;", "k 1 1 3");
+    assert_note(".global .u32 g;", MARK "ld.global.u32 %r0, [g]; st.global.u32 [%out], %r0;",
+                "k 1 1 3");
 }
 
 static void effects_that_other_blocks_see_wait_or_are_refused(void **state)
 {
     (void)state;
-    assert_note("", MARK "atom.global.max.s64 %d0, [%out], 3; red.global.add.noftz.f16 [%out], %h0;", "k 1 1 3 0 0 2");
-    assert_note("", MARK "red.global.add.u32 [%out], 1; ld.global.u32 %r0, [%out];", "cannot wait for the commit");
+    assert_note("",
+                MARK "atom.global.max.s64 %d0, [%out], 3; red.global.add.noftz.f16 [%out], %h0;",
+                "k 1 1 3 0 0 2");
+    assert_note("", MARK "red.global.add.u32 [%out], 1; ld.global.u32 %r0, [%out];",
+                "cannot wait for the commit");
     assert_note("", MARK "ld.acquire.gpu.u32 %r0, [%in];", "reads what other blocks");
     assert_note("", MARK "bar.sync 1, 64;", "only part of the block");
     assert_note(".func f() { call f; ret; }", MARK "call f;", "recursive call");
@@ -48,11 +53,14 @@ static void effects_that_other_blocks_see_wait_or_are_refused(void **state)
 static void a_checkpoint_is_dropped_only_if_others_may_wait_for_its_threads(void **state)
 {
     (void)state;
-    assert_note("", BY_THREAD "@%p0 bra past;" MARK "past: bar.sync 0;", "k 1 0 0 0 0 0 only some threads may reach the checkpoint at line 7");
+    assert_note("", BY_THREAD "@%p0 bra past;" MARK "past: bar.sync 0;",
+                "k 1 0 0 0 0 0 only some threads may reach the checkpoint at line 7");
     assert_note("", BY_BLOCK "@%p0 bra past;" MARK "past: bar.sync 0;", "k 1 1 ");
     assert_note("", BY_THREAD "@%p0 bra past;" MARK "past:" MARK, "k 1 2 ");
-    assert_note("", BY_THREAD "@%p0 ret; mov.u32 %r2, 0; again: bar.sync 0;" MARK
-                              "add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, 5; @%p1 bra again;", "k 1 1 ");
+    assert_note("",
+                BY_THREAD "@%p0 ret; mov.u32 %r2, 0; again: bar.sync 0;" MARK
+                          "add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, 5; @%p1 bra again;",
+                "k 1 1 ");
 }
 
 int main(void)

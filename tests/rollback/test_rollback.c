@@ -244,7 +244,8 @@ static void a_seeded_campaign_has_no_silent_errors(void **state)
 {
     (void)state;
     needs_virtual_gpu();
-    const char *campaign = "cushion campaign --virtual=2 --runs 40 --json --inject count=1,kernel=stencil";
+    const char *campaign =
+        "cushion campaign --virtual=2 --runs 40 --json --inject count=1,kernel=stencil";
     run_expecting(0, "%s --checkpoint off -- checkpoints stencil >off.json", campaign);
     assert_string_not_equal(json_at("off.json", "/outcomes/silently_wrong/count"), "0");
     run_expecting(0, "%s -- checkpoints stencil >on.json", campaign);
