@@ -3,6 +3,7 @@
  * refused. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "passes/checkpoint_plan.h"
 #include "passes/plan.h"
@@ -128,6 +129,15 @@ static bool defer(struct search *search, const struct ptx_statement *at)
     return true;
 }
 
+/* The parser leaves this to ptxas. */
+static bool has_address_and_value(const struct ptx_statement *write)
+{
+    const struct ptx_operand *address = ptx_address(write, 0);
+    return address && address->count == 1 && address + 1 < write->operands + write->operand_count &&
+           MAX(address[1].count, 1) == write->form->vector &&
+           ptx_types[write->form->types[0]].bits >= 8;
+}
+
 static bool examine_access(struct search *search, const struct ptx_statement *at,
                            const struct ptx_access *access)
 {
@@ -145,20 +155,23 @@ static bool examine_access(struct search *search, const struct ptx_statement *at
     if (!access->writes)
         return !is_for_other_blocks(form) ||
                refuse(search, at, "it reads what other blocks or the host write while it runs");
-    if (is_atomic || (form->opcode == PTX_OP_ST && is_for_other_blocks(form)))
+    if ((!is_atomic && form->opcode != PTX_OP_ST) || !has_address_and_value(at))
+        return refuse(search, at, "this kind of write to global memory cannot be undone");
+    if (is_atomic || is_for_other_blocks(form))
         return defer(search, at);
     const unsigned bits = ptx_types[form->types[0]].bits;
-    if (form->opcode != PTX_OP_ST || bits > 64 || form->vector * bits > 8 * WIDEST_STORE)
-        return refuse(search, at, "this kind of write to global memory cannot be undone");
+    if (bits > 64 || form->vector * bits > 8 * WIDEST_STORE)
+        return refuse(search, at, "this store is too wide to be undone");
     search->plan->effects[at->index] = EFFECT_REPEATABLE;
     return true;
 }
 
 static bool reads_clock(const struct ptx_statement *instruction)
 {
-    const struct ptx_operand *source = &instruction->operands[1];
-    return instruction->operand_count > 1 && source->kind == PTX_OPERAND_SPECIAL &&
-           source->special >= PTX_SR_CLOCK && source->special <= PTX_SR_GLOBALTIMER_HI;
+    const struct ptx_operand *source =
+        instruction->operand_count > 1 ? &instruction->operands[1] : NULL;
+    return source && source->kind == PTX_OPERAND_SPECIAL && source->special >= PTX_SR_CLOCK &&
+           source->special <= PTX_SR_GLOBALTIMER_HI;
 }
 
 /* Such instructions keep state outside the registers and memory, or reach into other blocks. */
@@ -176,9 +189,9 @@ static bool is_beyond_reach(const struct ptx_form *form)
 static bool is_plain_barrier(const struct ptx_statement *barrier)
 {
     const bool reduces = ptx_has(barrier->form, PTX_MOD_RED);
-    const struct ptx_operand *number = &barrier->operands[reduces];
-    return barrier->operand_count == (reduces ? 3 : 1) && number->kind == PTX_OPERAND_INTEGER &&
-           number->value == 0;
+    return barrier->operand_count == (reduces ? 3 : 1) &&
+           barrier->operands[reduces].kind == PTX_OPERAND_INTEGER &&
+           barrier->operands[reduces].value == 0;
 }
 
 static bool examine(struct search *search, const struct ptx_statement *at)

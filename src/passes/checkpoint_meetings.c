@@ -200,7 +200,7 @@ static void follow_values(struct search *search, const struct ptx_block *block)
             continue;
         search->instruction_varies = facts->is_partial || varies_by_itself(at);
         ptx_visit_registers(at, follow_register, search);
-        if (ptx_is(at->form, PTX_JUMPS) && block->out->next_out)
+        if (ptx_is(at->form, PTX_JUMPS) && block->out && block->out->next_out)
             raise_flag(search, &facts->diverges, search->instruction_varies);
     }
 }
