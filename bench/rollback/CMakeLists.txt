@@ -1,1 +1,5 @@
 cushion_cuda_program(rollback_costs SOURCES costs.cu)
+add_executable(rollback_discovery discovery.c)
+target_link_libraries(rollback_discovery PRIVATE rollback)
+set_target_properties(rollback_discovery PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR}
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)

@@ -75,7 +75,7 @@ struct timing {
 template <typename first, typename second> static timing in_turns(first one, second other)
 {
     std::vector<double> plain, marked;
-    for (double spent = 0; spent < 80 && plain.size() < 15; spent += plain.back()) {
+    while (plain.empty() || (plain.size() < 15 && plain.back() * (double)plain.size() < 80)) {
         plain.push_back(milliseconds(one));
         marked.push_back(milliseconds(other));
     }
@@ -92,7 +92,7 @@ static unsigned long long digest_of(int size, kernel which)
 
 template <typename workload, typename kernel>
 static void compare(const char *name, kernel plain, kernel marked, int size,
-                    std::vector<int> counts)
+                    const std::vector<int> &counts)
 {
     const bool is_same = digest_of<workload>(size, plain) == digest_of<workload>(size, marked);
     workload work(size);

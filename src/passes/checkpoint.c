@@ -191,21 +191,22 @@ static const char *protect(struct checkpoint_plan *plan, bool is_marked, struct 
     struct ptx_module *module = plan->module;
     if (!prepare(plan, is_marked, error))
         return NULL;
-    const char *note =
-        ptx_text(module, "protected %s %d %u %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %s",
-                 plan->kernel->name, plan->detector, plan->checkpoint_count, log_use_of(plan),
-                 plan->read, plan->written, plan->deferred,
-                 plan->dropped && is_marked ? ptx_text(module,
-                                                       "only some threads may reach the checkpoint "
-                                                       "at %s, so the next one commits its work",
-                                                       place_of(module, plan->dropped))
-                                            : "");
+    const char *remark = plan->dropped && is_marked
+                             ? ptx_text(module,
+                                        "only some threads may reach the checkpoint at %s, so the "
+                                        "next one commits its work",
+                                        place_of(module, plan->dropped))
+                             : "";
     if (!is_marked && plan->deferred)
         copy_kernel(plan, UNPROTECTED_SUFFIX);
     struct ptx_function *twin =
         plan->has_effect[EFFECT_UNDONE_IF_ALIASED] ? copy_kernel(plan, UNLOGGED_SUFFIX) : NULL;
     if (!write_copy(plan, true, error))
         return NULL;
+    const char *note =
+        ptx_text(module, "protected %s %d %u %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %u %s",
+                 plan->kernel->name, plan->detector, plan->checkpoint_count, log_use_of(plan),
+                 plan->read, plan->written, plan->deferred, plan->thread_bytes, remark);
     if (!twin)
         return note;
     plan->kernel = twin;

@@ -344,7 +344,7 @@ static void emit_all(const struct gates *gates, struct ptx_statement **instructi
         (*each)->is_scaffolding = false;
 }
 
-bool add_gates(const struct checkpoint_plan *plan, struct error *error)
+bool add_gates(struct checkpoint_plan *plan, struct error *error)
 {
     struct gates gates = {.plan = plan, .duplicates = plan->detector == DETECT_DUPLICATE};
     struct ptx_statement **instructions =
@@ -356,6 +356,7 @@ bool add_gates(const struct checkpoint_plan *plan, struct error *error)
         for (struct ptx_statement *at = plan->kernel->body.first; at; at = at->next)
             if (at->kind == PTX_INSTRUCTION)
                 instructions[count++] = at;
+        plan->thread_bytes = (gates.thread.rows - FIRST_SAVED_ROW) * sizeof(uint32_t);
         survey(&gates);
         emit_all(&gates, instructions);
         ptx_renumber(plan->kernel);

@@ -58,7 +58,8 @@ struct checkpoint_plan {
 
     /* How this copy of the kernel is written. */
     bool logs_aliased;
-    bool is_dry_at_first; /* the first of two runs stores nothing */
+    bool is_dry_at_first;  /* the first of two runs stores nothing */
+    unsigned thread_bytes; /* that its largest checkpoint saves for each thread */
 };
 
 /* checkpoint_meetings.c */
@@ -94,4 +95,4 @@ void emit_wait_for_lanes(struct ptx_cursor *cursor);
 void track_instruction(const struct checkpoint_plan *plan, struct ptx_statement *instruction);
 
 /* checkpoint_gates.c: writes all the code, which leaves the plan out of date. */
-bool add_gates(const struct checkpoint_plan *plan, struct error *error);
+bool add_gates(struct checkpoint_plan *plan, struct error *error);

@@ -99,7 +99,9 @@ static void emit_entry(struct write *write, unsigned kind, const char *name, uns
              "shr.u32 %%part, %%check, %9$d; xor.b32 %%check, %%check, %%part;"
              "shr.u32 %%part, %%check, %10$d; xor.b32 %%check, %%check, %%part;"
              "xor.b32 %%check, %%check, %11$d; mad.lo.u32 %%high, %%check, %12$u, %%high;"
-             "@%%fits st.global.v4.u32 [%%log], {%6$s%7$u, %%second, %%low, %%high}; }",
+             "@%%fits st.global.v4.u32 [%%log], {%6$s%7$u, %%second, %%low, %%high};"
+             "@!%%fits st.shared.u32 [" BLOCK_SYMBOL
+             "+%1$zu], 0x80000000; }", /* so that it cannot wrap */
              BLOCK_FIELD(entries), BLOCK_FIELD(capacities), BLOCK_FIELD(logs), ENTRY_BYTES,
              ((uint64_t)kind << KIND_SHIFT) + sizeof(uint32_t) * first_word, name, first_word, high,
              2 * CHECK_BITS, CHECK_BITS, CHECK_SALT, 1U << (CHECK_SHIFT - 32));

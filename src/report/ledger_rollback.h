@@ -15,7 +15,7 @@ struct ledger_kernel {
     char name[FAILED_NAME_SIZE];
     char detector[16]; /* empty if it is not protected */
     char remark[256];  /* why not, or which checkpoint was dropped */
-    uint32_t checkpoints;
+    uint32_t checkpoints, thread_bytes;
     uint64_t launches, logged_launches;
 };
 

@@ -67,6 +67,8 @@ static void add_kernel(json_object *report, const struct ledger_kernel *kernel)
         add_count(record, "logged_launches", kernel->logged_launches);
         json_object_object_add(record, "detector", user_text_json(TEXT_OF(kernel->detector)));
         json_object_object_add(record, "checkpoints", json_object_new_uint64(kernel->checkpoints));
+        json_object_object_add(record, "thread_bytes",
+                               json_object_new_uint64(kernel->thread_bytes));
     }
     if (kernel->remark[0])
         json_object_object_add(record, is_protected ? "remark" : "reason",

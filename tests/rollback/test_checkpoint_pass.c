@@ -54,7 +54,7 @@ static void a_checkpoint_is_dropped_only_if_others_may_wait_for_its_threads(void
 {
     (void)state;
     assert_note("", BY_THREAD "@%p0 bra past;" MARK "past: bar.sync 0;",
-                "k 1 0 0 0 0 0 only some threads may reach the checkpoint at line 7");
+                "k 1 0 0 0 0 0 0 only some threads may reach the checkpoint at line 7");
     assert_note("", BY_BLOCK "@%p0 bra past;" MARK "past: bar.sync 0;", "k 1 1 ");
     assert_note("", BY_THREAD "@%p0 bra past;" MARK "past:" MARK, "k 1 2 ");
     assert_note("",
