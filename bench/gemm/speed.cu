@@ -87,24 +87,23 @@ int main(int argc, char **argv)
         const char *precision;
         int m, n, k, batch;
         const char *target;
-        bool has_repairs;
         bool transposes_a;
     } rows[] = {
-        {"fp32", 10240, 10240, 10240, 1, "0.7%", true, false},
-        {"fp64", 10240, 10240, 10240, 1, "0.7%", true, false},
-        {"bf16", 10240, 10240, 10240, 1, "4%", false, false},
-        {"tf32", 10240, 10240, 10240, 1, "", false, false},
-        {"fp32", 4096, 4096, 4096, 1, "2%", false, false},
-        {"fp64", 4096, 4096, 4096, 1, "2%", false, false},
-        {"bf16", 4096, 4096, 4096, 1, "", false, false},
-        {"c32", 4096, 4096, 4096, 1, "", false, false},
-        {"int8", 8192, 8192, 8192, 1, "", false, true},
-        {"bf16", 4096, 16384, 1024, 1, "", false, true},
-        {"bf16", 1024, 16384, 1024, 1, "", false, true},
-        {"bf16", 14336, 8, 4096, 1, "", false, true},
-        {"bf16", 1024, 1024, 64, 128, "", false, true},
-        {"fp32", 32, 32, 32, 4096, "", false, false},
-        {"fp32", 64, 64, 64, 1, "", false, false},
+        {"fp32", 64, 64, 64, 1, "", false},
+        {"fp32", 32, 32, 32, 4096, "", false},
+        {"bf16", 1024, 1024, 64, 128, "", true},
+        {"bf16", 14336, 8, 4096, 1, "", true},
+        {"bf16", 1024, 16384, 1024, 1, "", true},
+        {"bf16", 4096, 16384, 1024, 1, "", true},
+        {"int8", 8192, 8192, 8192, 1, "", true},
+        {"c32", 4096, 4096, 4096, 1, "", false},
+        {"bf16", 4096, 4096, 4096, 1, "", false},
+        {"fp64", 4096, 4096, 4096, 1, "2%", false},
+        {"fp32", 4096, 4096, 4096, 1, "2%", false},
+        {"tf32", 10240, 10240, 10240, 1, "", false},
+        {"bf16", 10240, 10240, 10240, 1, "4%", false},
+        {"fp64", 10240, 10240, 10240, 1, "0.7%", false},
+        {"fp32", 10240, 10240, 10240, 1, "0.7%", false},
     };
     rounds = argc > 1 ? std::clamp((int)strtol(argv[1], nullptr, 10), 1, (int)MOST_ROUNDS) : rounds;
     start_blas();
@@ -118,8 +117,12 @@ int main(int argc, char **argv)
         p.a_operation = row.transposes_a ? CUBLAS_OP_T : CUBLAS_OP_N;
         open_problem(p);
         compare(p, "", row.target, [&] { multiply_through(cublasGemmStridedBatchedEx_64, p); });
-        if (row.has_repairs)
-            time_repairs(p);
+        close_problem(p);
+    }
+    for (const char *name : {"fp32", "fp64"}) {
+        problem p = {precision_named(name), 10240, 10240, 10240};
+        open_problem(p);
+        time_repairs(p);
         close_problem(p);
     }
     return 0;

@@ -15,8 +15,8 @@ MODES = ("off", "auto", "all")
 WORKLOADS = ("training", "decoding")
 
 
-def decoding(layers: int = 16, width: int = 4096, context: int = 512) -> Callable[[], object]:
-    """One token of a 3-billion-parameter decoder, launched from Python."""
+def decoding(layers: int = 8, width: int = 4096, context: int = 512) -> Callable[[], object]:
+    """One token of a 1.6-billion-parameter decoder, launched from Python."""
     import torch
     from torch.nn import functional
 
@@ -48,8 +48,10 @@ def serve(seconds: float) -> None:
     steps = {"training": shared["BUILDERS"]["transformer step, bf16"](), "decoding": decoding()}
     for step in steps.values():
         shared["seconds_per_step"](step, 3)
+    torch.cuda.empty_cache()
     print("ready", flush=True)
     for line in sys.stdin:
+        shared["seconds_per_step"](steps[line.strip()], 1)
         start, count = time.perf_counter(), 0
         while time.perf_counter() - start < seconds:
             steps[line.strip()]()
