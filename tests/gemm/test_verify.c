@@ -12,8 +12,7 @@
 static struct outcome verified(int status, const char *options, const char *program)
 {
     return run_expecting(status, "size=%d; timeout 200 cushion run %s --report r.json %s -- %s",
-                         on_real_gpu ? 2048 : 256, on_real_gpu ? "" : "--virtual", options,
-                         program);
+                         on_real_gpu ? 2048 : 192, gpu_options, options, program);
 }
 
 #define JOB "gemm_products job $size "
@@ -40,7 +39,7 @@ static void assert_quiet_and_same(const char *options, const char *program, cons
 
 static void assert_map(const char *sms)
 {
-    run_expecting(0, "cushion map %s --json > map.json", on_real_gpu ? "" : "--virtual");
+    run_expecting(0, "cushion map %s --json > map.json", gpu_options);
     assert_string_equal(json_at("map.json", "/gpus/0/bad_sms"), sms);
 }
 
@@ -78,8 +77,8 @@ static void passing_errors_are_repaired_in_every_kind_of_product(void **state)
     for (int bits = 16; bits <= 64; bits *= 2) {
         char program[64], options[128];
         snprintf(program, sizeof program, "gemm_products sweep %d", bits);
-        snprintf(options, sizeof options, "--inject unit=gemm,bit=%d,rate=0.002 %s --verify off",
-                 bits - 2, on_real_gpu ? "" : "--virtual=8");
+        snprintf(options, sizeof options, "--inject unit=gemm,bit=%d,rate=0.002 --verify off",
+                 bits - 2);
         assert_contains(verified(0, options, program).out, "WRONG");
         snprintf(strstr(options, "off"), 8, bits == 64 ? "online" : "all");
         assert_null(strstr(verified(0, options, program).out, "WRONG"));
@@ -92,13 +91,13 @@ static void passing_errors_are_repaired_in_every_kind_of_product(void **state)
 static void online_verifies_panel_by_panel(void **state)
 {
     (void)state;
-    const char *program = "gemm_products job 1024 0 fp32 once";
+    const char *program = "gemm_products job 512 0 fp32 once";
     verified(0, "--verify online --verify-budget 0", program);
-    assert_int_equal(counted("checksums"), 4);
+    assert_int_equal(counted("checksums"), 2);
     assert_int_equal(counted("calls"), 1);
     assert_int_equal(counted("verified"), 1);
-    verified(0, "--verify online --verify-budget 0 --expected-faults 3", program);
-    assert_int_equal(counted("checksums"), 2);
+    verified(0, "--verify online --verify-budget 0 --expected-faults 2", program);
+    assert_int_equal(counted("checksums"), 1);
 }
 
 static void one_error_is_repaired_and_the_job_goes_on(void **state)
@@ -151,7 +150,7 @@ static void the_evidence_can_be_tried_again(void **state)
 {
     (void)state;
     const char *const jobs[] = {JOB "0 fp32 once beta listed", JOB "0 bf16 once relu"};
-    const char *gpu = on_real_gpu ? "" : "--virtual";
+    const char *gpu = gpu_options;
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         /* The only verdict is still pending when the program exits. */
         verified(75, "--state-dir s --verify all " SM_7 "bit=14 " SM_7 "bit=30", jobs[i]);
@@ -300,6 +299,7 @@ static void options_are_read_as_users_type_them(void **state)
 
 int main(int argc, char **argv)
 {
+    gpu_options = "--virtual=8";
     choose_gpu(argc, argv);
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(healthy_products_keep_every_bit),
