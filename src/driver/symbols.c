@@ -15,6 +15,13 @@ dlopen_function *system_dlopen(void)
     return (dlopen_function *)dlvsym(RTLD_NEXT, "dlopen", "GLIBC_2.34");
 }
 
+bool symbols_share_object(const void *one, const void *other)
+{
+    Dl_info first;
+    Dl_info second;
+    return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
+}
+
 void *symbol_behind_ours(const char *name, const void *caller)
 {
     void *found = system_dlsym()(RTLD_NEXT, name);

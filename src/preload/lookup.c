@@ -82,11 +82,7 @@ static void note_optix(const char *name, const void *caller)
 {
     if (strcmp(name, "optixQueryFunctionTable") != 0)
         return;
-    Dl_info asker;
-    Dl_info owner;
-    const void *own = symbol_behind_ours(name, caller);
-    if (!own || !dladdr(caller, &asker) || !dladdr(own, &owner) ||
-        asker.dli_fbase != owner.dli_fbase)
+    if (!symbols_share_object(caller, symbol_behind_ours(name, caller)))
         imports_note_unfenceable("OptiX");
 }
 

@@ -123,11 +123,18 @@ static void *open_driver_past_profiler(const char *path, int flags)
                : library;
 }
 
+/* It tells its own calls by their return address, and deadlocks if they seem to be ours. */
+static bool is_beside_next_dlopen(const void *caller)
+{
+    return symbols_share_object(caller, (void *)next_dlopen());
+}
+
 BEFORE_SANITIZERS dlopen_function *dlopen_route(const char *path, int flags, const void *caller)
 {
     if (!path)
         return next_dlopen();
-    const bool is_driver = strstr(path, "libcuda.so") && next_dlopen() != system_dlopen();
+    const bool is_driver = strstr(path, "libcuda.so") && next_dlopen() != system_dlopen() &&
+                           !is_beside_next_dlopen(caller);
     if (!(is_driver || (flags & RTLD_DEEPBIND)) || strchr(path, '$'))
         return next_dlopen();
     opener = caller;
