@@ -74,6 +74,12 @@ def instructions_on_bad_sms(bad, *options):
 
 
 @each_fence
+def test_every_workload_is_right(bad):
+    out = run(*cushion(bad), HERE / "workloads.py", *WORKLOADS)
+    assert out.count(": right") == len(WORKLOADS), out
+
+
+@each_fence
 def test_nothing_runs_on_a_bad_sm(bad):
     assert instructions_on_bad_sms(bad) == dict.fromkeys(WORKLOADS, 0)
     report = json.loads(Path("report.json").read_text())
