@@ -19,8 +19,11 @@ struct transfer transfer_fill(CUdeviceptr to, size_t pitch, unsigned value, unsi
     const uint32_t pattern = element == 1   ? (uint8_t)value * 0x01010101U
                              : element == 2 ? (uint16_t)value * 0x00010001U
                                             : value;
-    struct transfer fill = {
-        .to = {to, pitch}, .height = height, .depth = 1, .element = element, .pattern = pattern};
+    struct transfer fill = {.to = {.address = to, .pitch = pitch},
+                            .height = height,
+                            .depth = 1,
+                            .element = element,
+                            .pattern = pattern};
     fill.has_shape = !__builtin_mul_overflow(width, element, &fill.width);
     return fill;
 }

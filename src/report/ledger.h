@@ -47,8 +47,8 @@ struct ledger_entry {
     atomic_uint_fast64_t refused;
     struct error refusals[LEDGER_REFUSALS_KEPT]; /* the first distinct ones */
 
-    bool is_traced;
-    atomic_bool trace_failed;
+    uint8_t is_traced; /* no bools here: the program may overwrite them with anything */
+    _Atomic uint8_t trace_failed;
     atomic_uint_fast64_t traced_work, lost_work; /* kernels, copies and memsets */
 
     atomic_uint_fast64_t instrumented; /* modules and products that were given faults */

@@ -39,7 +39,7 @@ struct ledger_gemm {
     struct smset blamed_sms;
     int64_t last_clean_ms; /* since 1970, for the first fault; 0 if no check had been clean */
     int attempt;           /* torchrun's count of restarts */
-    bool is_untrustworthy;
+    uint8_t is_untrustworthy;
 
     /* Kernels count their alarms straight into the ledger, so one that the process did not live to
      * settle still fails the run. */
