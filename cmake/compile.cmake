@@ -19,7 +19,9 @@ set(CUSHION_LIB_DIR ${PROJECT_BINARY_DIR}/lib/cushion)
 set(CUDA_nvToolsExt_LIBRARY /dev/null CACHE FILEPATH "")
 find_package(CUDAToolkit REQUIRED)
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-include_directories(SYSTEM ${CUDAToolkit_INCLUDE_DIRS})
+find_path(NVML_INCLUDE_DIR nvml.h REQUIRED
+          HINTS ${CUDAToolkit_INCLUDE_DIRS} ${PROJECT_SOURCE_DIR}/.tools/nvml/nvidia/cu13/include)
+include_directories(SYSTEM ${CUDAToolkit_INCLUDE_DIRS} ${NVML_INCLUDE_DIR})
 add_compile_definitions("$<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>")
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Werror;-Wshadow;-Wmissing-prototypes>")
 

@@ -17,6 +17,7 @@ cuda_wheels=(
     nvidia-cuda-profiler-api==13.0.85 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
     nvidia-cuda-cupti==13.0.85 nvidia-cublas==13.1.0.3 nvidia-cufft==12.0.0.61
 )
+nvml_wheel=nvidia-nvml-dev==13.0.87
 python_linters=(ruff==0.17.8 mypy==2.5.0)
 
 is_present() {
@@ -85,6 +86,11 @@ install_cuda() {
 set_up_build() {
     need_packages "${build_packages[@]}"
     find_cuda >/dev/null || install_cuda
+    # NVIDIA ships this header apart from the compiler.
+    if [[ ! -f $(find_cuda)/include/nvml.h && ! -f $tools/nvml/nvidia/cu13/include/nvml.h ]]; then
+        say "installing $nvml_wheel in .tools/nvml"
+        pip_install --no-deps --upgrade --target "$tools/nvml" "$nvml_wheel"
+    fi
 }
 
 set_up_lint() {
