@@ -21,5 +21,12 @@ CUresult verifier_capture_begun(CUresult result);
 bool verifier_is_capturing(CUstream stream);
 CUresult verifier_capture_ended(CUresult result, bool was_capturing, CUstream stream);
 
+/* After the first of these, captures are counted under --verify off too. */
+void verifier_track_captures(void);
+bool verifier_has_captures(void);
+
+/* From now on, no error of this process goes into the fault map. */
+void verifier_suspend_blame(void);
+
 /* When an allocation of the program's has failed. True if it is worth trying again. */
 bool verifier_give_back_memory(void);
