@@ -33,6 +33,13 @@ struct incident {
     char product[160];
 };
 
+static atomic_bool spares_the_map;
+
+void alarm_spare_the_map(void)
+{
+    spares_the_map = true;
+}
+
 static bool search(struct incident *incident, submit_function *submit)
 {
     const struct station *station = incident->station;
@@ -117,6 +124,11 @@ static bool record(const struct incident *incident)
     struct driver_visit visit;
     struct error error;
     struct path state, evidence;
+    if (spares_the_map) {
+        log_message("SM %s is not added to the fault map, since this job has lowered the voltage",
+                    smset_format(guilty).text);
+        return false;
+    }
     bool is_saved = driver_enter(&visit, station->context, &error);
     if (is_saved) {
         is_saved = evidence_save(&incident->check->specimen, &station->gpu, &evidence, &error);

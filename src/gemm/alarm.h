@@ -7,3 +7,6 @@
  * mismatch says nothing of the hardware. */
 bool alarm_settle(struct station *station, struct check *check, const struct mailbox *now,
                   submit_function *submit);
+
+/* From now on, an SM that is named does not go into the fault map. */
+void alarm_spare_the_map(void);

@@ -50,6 +50,15 @@ void checksums_begin(const struct check_job *job, struct queue *queue, const str
         queue_record(queue, siding->opened);
 }
 
+/* The kernel that saves C, with the two places exchanged. */
+void checksums_restore_c(const struct check_job *job, struct queue *queue)
+{
+    const struct check_job reverse = {.product = {.c = job->live_c, .batch = job->product.batch},
+                                      .live_c = job->product.c};
+    if (job->live_c.data)
+        checksums_begin(&reverse, queue, NULL);
+}
+
 /* `wanted` has a bit for each operand. One launch serves them all. */
 static void weigh(const struct check_job *job, struct queue *queue, unsigned wanted,
                   bool starts_clock)

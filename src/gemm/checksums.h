@@ -18,3 +18,6 @@ bool checksums_want_siding(const struct product *product);
 /* `siding` may be NULL. */
 void checksums_begin(const struct check_job *job, struct queue *queue, const struct siding *siding);
 void checksums_end(const struct check_job *job, struct queue *queue, const struct siding *siding);
+
+/* Puts back a C that the product has overwritten, so that it can run again. */
+void checksums_restore_c(const struct check_job *job, struct queue *queue);

@@ -1,13 +1,11 @@
 #include "gemm/choice.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "gemm/evidence.h"
 #include "gemm/operands.h"
 #include "gemm/tolerance.h"
-#include "report/ledger.h"
 
 /* A rough model of a large GPU, for a shape's first check. Later ones go by what was measured. */
 #define BYTES_PER_SECOND 3e12
@@ -49,7 +47,7 @@ static void prepare_keeping(struct visit *visit, struct check *check, struct che
         specimen->plan = *visit->call->plan;
     specimen_move(specimen, 0);
     check->vault =
-        pool_take(&visit->station->pool, BLOCK_FOR_VAULT, (struct owner){0}, specimen->size);
+        station_take_block(visit->station, BLOCK_FOR_VAULT, (struct owner){0}, specimen->size);
     if (!check->vault)
         return;
     specimen_move(specimen, check->vault->address);
@@ -61,34 +59,19 @@ static bool add_check(struct visit *visit, enum method method, struct shape *sha
 {
     struct station *station = visit->station;
     struct check_job *job = &visit->jobs[method];
-    struct check *check = calloc(1, sizeof *check);
-    struct driver_visit entered;
-    struct error ignored;
-    if (check && driver_enter(&entered, station->context, &ignored)) {
-        const enum block_use use = method == BY_REPLAY ? BLOCK_FOR_REPLAYS : BLOCK_FOR_CHECKSUMS;
-        check->mailbox = station_take_mailbox(station, visit->owner.capture);
-        if (check->mailbox)
-            check->block = pool_take(&station->pool, use, visit->owner, lay_out(visit, method, 0));
-        if (check->block) {
-            lay_out(visit, method, check->block->address);
-            prepare_keeping(visit, check, job);
-        }
-        /* Under auto, a graph gets no branch that it did not have. */
-        if (check->block && method == BY_CHECKSUMS && checksums_want_siding(&visit->product) &&
-            !(verify_options.mode == VERIFY_AUTO && visit->owner.capture))
-            visit->siding = block_siding(check->block);
-        driver_leave(&entered);
-    }
-    if (!check || !check->block) {
-        if (check)
-            station_release_check(station, check);
+    const enum block_use use = method == BY_REPLAY ? BLOCK_FOR_REPLAYS : BLOCK_FOR_CHECKSUMS;
+    struct check *check = station_open_check(station, use, visit->owner, lay_out(visit, method, 0));
+    if (!check) {
         budget_correct(&station->budgets[method], charged, 0);
         visit->reason = UNCHECKED_MEMORY;
         return false;
     }
-    atomic_uint_fast64_t *most_memory = &ledger_own_entry()->gemm.counts.memory_bytes;
-    if (station->pool.size > *most_memory)
-        *most_memory = station->pool.size;
+    lay_out(visit, method, check->block->address);
+    prepare_keeping(visit, check, job);
+    /* Under auto, a graph gets no branch that it did not have. */
+    if (method == BY_CHECKSUMS && checksums_want_siding(&visit->product) &&
+        !(verify_options.mode == VERIFY_AUTO && visit->owner.capture))
+        visit->siding = block_siding(&station->pool, check->block);
     job->mailbox = check->mailbox;
     job->alarms = (unsigned long long *)station->alarms_on_device;
     check->method = method;

@@ -98,6 +98,9 @@ struct check_job {
     uint64_t cleared_bytes; /* from `tally` on */
 
     struct tolerance tolerance;
+    /* For a product that the host can run again, the elements of one matrix that are worth
+     * computing alone; 0 for others. Each column that stays suspect then counts as unrepaired. */
+    int64_t most_repairs;
     struct checksum_space space;
     struct matrix replays[2]; /* copies of their results, for a vote; or none */
 

@@ -9,14 +9,19 @@ enum {
     DEPTH_STEP = 64, /* keeps every panel as well aligned as the first */
 };
 
+int64_t online_panel_count(void)
+{
+    return parts_of(verify_options.expected_faults, FAULTS_PER_PANEL);
+}
+
 /* A 16-bit output would be rounded again after each panel. */
-int64_t online_panel_depth(const struct gemm_call *call, const struct product *product)
+int64_t online_panel_depth(const struct gemm_call *call, const struct product *product,
+                           int64_t panels)
 {
     const int64_t k = product->a.columns;
-    const int64_t panels = MAX(1, parts_of(verify_options.expected_faults, FAULTS_PER_PANEL));
     if (gemm_call_is_lt(call) || call->listed || product->d.size < 4)
         return k;
-    return roundup(parts_of(k, panels), DEPTH_STEP);
+    return roundup(parts_of(k, MAX(panels, 1)), DEPTH_STEP);
 }
 
 struct gemm_call online_panel(const struct gemm_call *call, const struct product *product,

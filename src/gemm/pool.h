@@ -1,5 +1,5 @@
 /* The GPU memory of one context's checks. Freeing waits for the whole GPU, so blocks are kept until
- * the program needs the memory. The caller does the locking, with the context current. */
+ * the program needs the memory. The caller does the locking. */
 #pragma once
 
 #include "gemm/checksums.h"
@@ -13,7 +13,8 @@ struct owner {
 enum block_use {
     BLOCK_FOR_CHECKSUMS,
     BLOCK_FOR_REPLAYS,
-    BLOCK_FOR_VAULT, /* shared by all, since only the check that claims it writes there */
+    BLOCK_FOR_EXPOSURE, /* which is not sampled, and so outside the limit */
+    BLOCK_FOR_VAULT,    /* shared by all, since only the check that claims it writes there */
 };
 
 struct block {
@@ -28,8 +29,9 @@ struct block {
 };
 
 struct pool {
+    CUcontext context;
     struct block *blocks;
-    size_t size, size_in_graphs;
+    size_t size, size_in_graphs, size_for_exposure;
     size_t limit, limit_in_graphs;
     size_t refused_size; /* that the GPU could not spare, */
     double retry_at;     /* and when to ask again */
@@ -39,7 +41,7 @@ struct pool {
 struct block *pool_take(struct pool *pool, enum block_use use, struct owner owner, size_t size);
 
 /* NULL if it cannot be made. */
-const struct siding *block_siding(struct block *block);
+const struct siding *block_siding(const struct pool *pool, struct block *block);
 
 /* Frees every block without users, and takes little for a while. False if there was none. */
 bool pool_give_back(struct pool *pool);

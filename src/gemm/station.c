@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "base/random.h"
 #include "fence/card.h"
+#include "report/ledger.h"
 
 /* With the partitions and the kernels, this stays under 256 MB. */
 #define MEMORY_UNDER_AUTO (192UL << 20)
@@ -83,7 +84,7 @@ struct station *station_of(CUcontext context)
         station = station->next;
     if (station || !(station = calloc(1, sizeof *station)))
         return station;
-    station->context = context;
+    station->context = station->pool.context = context;
     station->checks_end = &station->checks;
     station->other_shapes.slack = 1;
     pthread_mutex_init(&station->steering_lock, NULL);
@@ -123,7 +124,7 @@ struct shape *station_shape(struct station *station, const struct product *produ
     return shape;
 }
 
-struct mailbox *station_take_mailbox(struct station *station, bool for_graph)
+static struct mailbox *take_mailbox(struct station *station, bool for_graph)
 {
     if (station->free_count <= (for_graph ? MAILBOX_COUNT / 4 : 0))
         return NULL;
@@ -131,6 +132,28 @@ struct mailbox *station_take_mailbox(struct station *station, bool for_graph)
         &station->office->mailboxes[station->free_mailboxes[--station->free_count]];
     *mailbox = (struct mailbox){0};
     return mailbox;
+}
+
+struct block *station_take_block(struct station *station, enum block_use use, struct owner owner,
+                                 size_t size)
+{
+    struct block *block = pool_take(&station->pool, use, owner, size);
+    atomic_uint_fast64_t *most_memory = &ledger_own_entry()->gemm.counts.memory_bytes;
+    if (station->pool.size > *most_memory)
+        *most_memory = station->pool.size;
+    return block;
+}
+
+struct check *station_open_check(struct station *station, enum block_use use, struct owner owner,
+                                 size_t size)
+{
+    struct check *check = calloc(1, sizeof *check);
+    if (check && (check->mailbox = take_mailbox(station, owner.capture)))
+        check->block = station_take_block(station, use, owner, size);
+    if (!check || check->block)
+        return check;
+    station_release_check(station, check);
+    return NULL;
 }
 
 void station_add_check(struct station *station, struct check *check)

@@ -96,7 +96,12 @@ extern struct verify_options verify_options;
 struct station *station_of(CUcontext context);
 struct shape *station_shape(struct station *station, const struct product *product,
                             const struct gemm_settings *settings);
-struct mailbox *station_take_mailbox(struct station *station, bool for_graph);
+/* A check with a mailbox and a block of this size, or NULL. */
+struct check *station_open_check(struct station *station, enum block_use use, struct owner owner,
+                                 size_t size);
+/* The same for the room that a check keeps its operands in. */
+struct block *station_take_block(struct station *station, enum block_use use, struct owner owner,
+                                 size_t size);
 void station_add_check(struct station *station, struct check *check);
 void station_release_check(struct station *station, struct check *check);
 

@@ -96,6 +96,12 @@ static bool is_linear(const struct product *product, const struct gemm_settings 
             (settings->epilogue == CUBLASLT_EPILOGUE_BIAS && knows_bias));
 }
 
+/* Roundings that fall either way. */
+static double walk_of(double unit, double k)
+{
+    return unit * (6 + sqrt(k) / 2);
+}
+
 bool tolerance_of(const struct product *product, const struct gemm_settings *settings,
                   struct tolerance *tolerance)
 {
@@ -114,7 +120,7 @@ bool tolerance_of(const struct product *product, const struct gemm_settings *set
     const double parts = may_split_coarsely ? result->unit : 0;
 
     /* Tensor cores truncate their sums: twice the error, and in one direction. */
-    const double walk = sums->unit * (6 + sqrt(k) / 2), drift = sums->unit * k / 16;
+    const double walk = walk_of(sums->unit, k), drift = sums->unit * k / 16;
     const double worst_of_terms = 2.5 * inputs + 2 * sums->unit * (k + 8) + parts;
     *tolerance = (struct tolerance){
         .likely_of_results = LIKELY_BOUNDS * (result->unit + inputs + walk + drift),
@@ -127,5 +133,23 @@ bool tolerance_of(const struct product *product, const struct gemm_settings *set
         .largest_sum = sums->largest,
         .largest_result = result->largest,
     };
+    return true;
+}
+
+bool tolerance_when_exposed(const struct product *product, const struct gemm_settings *settings,
+                            struct tolerance *tolerance)
+{
+    const cudaDataType type = product->a.type;
+    if ((type != CUDA_R_32F && type != CUDA_R_64F) || input_unit(type, settings) != 0 ||
+        !tolerance_of(product, settings, tolerance))
+        return false;
+    /* These types round to nearest. Sums that drift even so, as those of equal terms do, make
+     * columns suspect, but their elements are not taken for errors. */
+    const double unit = combination_of(product)->sums->unit;
+    tolerance->worst_of_partial_sums = 2 * tolerance->likely_of_results;
+    tolerance->likely_of_results =
+        LIKELY_BOUNDS * (unit + walk_of(unit, (double)product->a.columns));
+    tolerance->input_floor *= tolerance->worst_of_terms / (2 * unit);
+    tolerance->worst_of_terms = 2 * unit;
     return true;
 }

@@ -23,7 +23,7 @@ enum {
 
 static pthread_cond_t wake = PTHREAD_COND_INITIALIZER, passed = PTHREAD_COND_INITIALIZER;
 static unsigned long passes_wanted, passes_begun, passes_done;
-static unsigned open_captures;
+static unsigned open_captures, pauses;
 static bool is_watching, is_in_pass, has_exited;
 static submit_function *submit_product;
 static _Thread_local bool is_watcher;
@@ -109,8 +109,10 @@ static void judge(struct station *station, struct check *check, const struct mai
     }
 }
 
-static bool must_wait_for_capture(struct check *check, const struct mailbox *now)
+static bool must_wait(struct check *check, const struct mailbox *now)
 {
+    if (pauses && now->alarmed_runs > check->seen.alarmed_runs)
+        return true;
     if (now->alarmed_runs == check->seen.alarmed_runs || open_captures == 0) {
         check->waits_until = 0;
         return false;
@@ -127,7 +129,7 @@ static void read_verdicts(struct station *station)
     for (struct check **link = &station->checks; *link;) {
         struct check *check = *link;
         const struct mailbox now = read_mailbox(check->mailbox);
-        const bool has_run = now.runs > check->seen.runs && !must_wait_for_capture(check, &now);
+        const bool has_run = now.runs > check->seen.runs && !must_wait(check, &now);
         if (has_run)
             judge(station, check, &now);
         if (check->is_in_graph) /* its next run ends after this */
@@ -255,6 +257,23 @@ void verdicts_capture_will_begin(void)
 void verdicts_capture_has_ended(void)
 {
     open_captures -= open_captures > 0;
+}
+
+bool verdicts_have_captures(void)
+{
+    return open_captures > 0;
+}
+
+void verdicts_pause(void)
+{
+    pauses++;
+    while (is_watching && is_in_pass)
+        wait_at_most(&passed, POLL_NS);
+}
+
+void verdicts_resume(void)
+{
+    pauses--;
 }
 
 bool verdicts_are_read_here(void)

@@ -19,6 +19,11 @@ void verdicts_settle(void);
  * for the other, for a limited time. */
 void verdicts_capture_will_begin(void);
 void verdicts_capture_has_ended(void);
+bool verdicts_have_captures(void);
+
+/* Between these no mismatch is looked into, so the thread gives the GPU no work. */
+void verdicts_pause(void);
+void verdicts_resume(void);
 
 /* Whether the caller is that thread, which must not wait for itself. It needs no lock. */
 bool verdicts_are_read_here(void);

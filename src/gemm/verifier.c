@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "gemm/alarm.h"
 #include "gemm/choice.h"
 #include "gemm/online.h"
 #include "gemm/operands.h"
@@ -18,6 +19,7 @@ enum {
 
 static _Atomic CUcontext primaries[GPU_LIMIT];
 static atomic_int retains[GPU_LIMIT];
+static atomic_bool tracks_captures;
 
 /* The driver does not work in the child of a process that has used it. */
 static void abandon_in_child(void)
@@ -35,8 +37,7 @@ static void read_options(void)
         ledger_refuse(&error);
         verify_options.mode = VERIFY_OFF;
     }
-    if (verify_options.mode != VERIFY_OFF)
-        pthread_atfork(NULL, NULL, abandon_in_child);
+    pthread_atfork(NULL, NULL, abandon_in_child);
 }
 
 bool verifier_is_on(void)
@@ -201,8 +202,9 @@ cublasStatus_t verifier_submit(const struct gemm_call *call, submit_function *su
     visit = (struct visit){call,          visit.product, visit.settings,
                            visit.station, visit.owner,   .queue.stream = visit.queue.stream};
     const int64_t k = visit.product.a.columns;
-    const int64_t depth =
-        verify_options.mode == VERIFY_ONLINE ? online_panel_depth(call, &visit.product) : k;
+    const int64_t depth = verify_options.mode == VERIFY_ONLINE
+                              ? online_panel_depth(call, &visit.product, online_panel_count())
+                              : k;
     return depth < k ? submit_in_panels(&visit, depth, submit)
                      : submit_examined(&visit, true, submit);
 }
@@ -259,9 +261,32 @@ void verifier_primary_will_reset(CUdevice device)
         verifier_context_will_end(primaries[device]);
 }
 
+void verifier_track_captures(void)
+{
+    tracks_captures = true;
+}
+
+bool verifier_has_captures(void)
+{
+    pthread_mutex_lock(&stations_lock);
+    const bool has_captures = verdicts_have_captures();
+    pthread_mutex_unlock(&stations_lock);
+    return has_captures;
+}
+
+void verifier_suspend_blame(void)
+{
+    alarm_spare_the_map();
+}
+
+static bool are_captures_counted(void)
+{
+    return verifier_is_on() || tracks_captures;
+}
+
 static void note_capture(void (*note)(void))
 {
-    if (!verifier_is_on() || verdicts_are_read_here())
+    if (!are_captures_counted() || verdicts_are_read_here())
         return;
     pthread_mutex_lock(&stations_lock);
     note();
@@ -283,7 +308,7 @@ CUresult verifier_capture_begun(CUresult result)
 bool verifier_is_capturing(CUstream stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return verifier_is_on() && cuda.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+    return are_captures_counted() && cuda.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
@@ -306,14 +331,8 @@ bool verifier_give_back_memory(void)
     if (has_given)
         verdicts_settle();
     has_given = false;
-    for (struct station *station = stations; station; station = station->next) {
-        struct driver_visit visit;
-        struct error ignored;
-        if (driver_enter(&visit, station->context, &ignored)) {
-            has_given |= pool_give_back(&station->pool);
-            driver_leave(&visit);
-        }
-    }
+    for (struct station *station = stations; station; station = station->next)
+        has_given |= pool_give_back(&station->pool);
     pthread_mutex_unlock(&stations_lock);
     return has_given;
 }

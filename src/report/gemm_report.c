@@ -41,6 +41,7 @@ static json_object *describe_unchecked(const struct gemm_counts *counts)
         [UNCHECKED_NOT_FINITE] = "not_finite",
         [UNCHECKED_NOT_REPEATABLE] = "not_repeatable",
         [UNCHECKED_OVERLAPPING] = "overlapping",
+        [UNCHECKED_RECOMPUTED] = "recomputed",
         [UNCHECKED_UNSUPPORTED] = "unsupported",
     };
     json_object *reasons = json_object_new_object();
@@ -68,6 +69,7 @@ json_object *gemm_summary_json(const struct gemm_summary *summary, const char *m
     put_count(gemm, "checksums", counts->checksums);
     put_count(gemm, "replays", counts->replays);
     put_count(gemm, "doubts", counts->doubts);
+    put_count(gemm, "recomputed", counts->recomputed);
     put_count(gemm, "cost_ns", counts->cost_ns);
     put_count(gemm, "memory_bytes", counts->memory_bytes);
     json_object_object_add(gemm, "blamed_sms", json_from_smset(&summary->blamed_sms));

@@ -22,6 +22,7 @@ enum unchecked {
     UNCHECKED_NOT_FINITE,
     UNCHECKED_NOT_REPEATABLE,
     UNCHECKED_OVERLAPPING,
+    UNCHECKED_RECOMPUTED,
     UNCHECKED_UNSUPPORTED,
     UNCHECKED_COUNT
 };
@@ -30,6 +31,7 @@ struct gemm_counts {
     atomic_uint_fast64_t calls, verified, errors, repaired;
     atomic_uint_fast64_t checksums, replays; /* checks that have run */
     atomic_uint_fast64_t doubts;             /* mismatches of checksums that nothing confirmed */
+    atomic_uint_fast64_t recomputed;         /* panels of exposed products */
     atomic_uint_fast64_t cost_ns, memory_bytes;
     atomic_uint_fast64_t unchecked[UNCHECKED_COUNT];
 };

@@ -5,6 +5,10 @@ foreach(program gemm_products gemm_api)
     target_compile_options(${program} PRIVATE -O2)
 endforeach()
 
+# It calls the module as the preloaded library does.
+cushion_cuda_program(gemm_exposed SOURCES exposed.c LIBRARIES gemm CUDA::cudart CUDA::cublas)
+cushion_gpu_test(test_exposed SOURCES test_exposed.c DEPENDS gemm_exposed)
+
 cushion_test(test_verify_parts SOURCES test_parts.c LIBRARIES gemm)
 cushion_gpu_test(test_verify SOURCES test_verify.c DEPENDS gemm_products gemm_api cushion-retry)
 

@@ -123,6 +123,8 @@ static __device__ void repair_suspects(const check_job &job, const patient &pati
     const int64_t columns = whole && !job.tally->is_damaged
                                 ? min(patient.count, (int64_t)COLUMNS_ON_SUSPICION)
                                 : patient.count;
+    if (job.most_repairs && (whole || rows * columns > job.most_repairs))
+        return;
     /* A few elements are slow for the length of their sums, and many for their number. */
     const bool with_warp = (whole ? rows : rows * columns) < (int64_t)gridDim.x * CHECK_THREADS / 4;
     const int64_t rows_per_warp = with_warp ? 1 : 32, warps = parts_of(rows, rows_per_warp);
@@ -160,8 +162,8 @@ static __device__ void judge_repairs(const check_job &job, const patient &patien
 {
     FOR_EACH_THREAD (index, patient.share, patient.count) {
         const suspect &suspect = patient.suspects[index];
-        if (suspect.is_changed &&
-            is_impossible(job, judge_column(job, patient.member, suspect.column, suspect.again[1])))
+        const finding finding = judge_column(job, patient.member, suspect.column, suspect.again[1]);
+        if (job.most_repairs ? is_off(finding) : suspect.is_changed && is_impossible(job, finding))
             atomicAdd(&job.tally->unrepaired, 1);
     }
 }

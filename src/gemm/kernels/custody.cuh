@@ -133,7 +133,7 @@ static __device__ void keep_operands(const check_job &job, unsigned share)
 
 static __device__ void count(unsigned long long *counter, unsigned long long more)
 {
-    if (more)
+    if (counter && more)
         atomicAdd(counter, more);
 }
 
