@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "vgpu/card/spec.h"
 
 enum {
     FIRST_KEY = 256
@@ -63,10 +64,11 @@ static bool store(enum option_id id, const char *value, struct error *error)
 /* Left alone, these would run on the real GPU what was meant for the virtual one. */
 static bool check_virtual(struct error *error)
 {
-    for (enum option_id id = OPTION_VIRTUAL_GPUS; id <= OPTION_VIRTUAL_SCHEDULER; id++)
+    for (enum option_id id = OPTION_VIRTUAL_CARD; id <= OPTION_VIRTUAL_SCHEDULER; id++)
         if (option_get(id) != inherited[id] && !option_get(OPTION_VIRTUAL))
             return error_set(error, "--%s needs --virtual", option_table[id].flag);
-    return true;
+    struct card_spec spec;
+    return !option_get(OPTION_VIRTUAL) || card_spec_from_option(&spec, error);
 }
 
 static error_t parse_flag(int key, char *value, struct argp_state *state)

@@ -16,8 +16,8 @@ char *check_repeat_command(const struct node_report *report, const struct findin
                            const struct diagnosis *diagnosis)
 {
     static const enum option_id repeated[] = {
-        OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER, OPTION_INJECT,
-        OPTION_TIME,    OPTION_TIMEOUT,      OPTION_STATE_DIR,
+        OPTION_VIRTUAL, OPTION_VIRTUAL_CARD, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
+        OPTION_INJECT,  OPTION_TIME,         OPTION_TIMEOUT,      OPTION_STATE_DIR,
     };
     char *command = NULL;
     size_t size;

@@ -172,8 +172,8 @@ static int map_main(char **operands)
 }
 
 static const enum option_id options[] = {
-    OPTION_GPU,  OPTION_JSON,    OPTION_REASON,       OPTION_STATE_DIR,
-    OPTION_UNIT, OPTION_VIRTUAL, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
+    OPTION_GPU,     OPTION_JSON,         OPTION_REASON,       OPTION_STATE_DIR,         OPTION_UNIT,
+    OPTION_VIRTUAL, OPTION_VIRTUAL_CARD, OPTION_VIRTUAL_GPUS, OPTION_VIRTUAL_SCHEDULER,
 };
 
 const struct command map_command = {

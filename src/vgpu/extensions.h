@@ -6,6 +6,12 @@
 
 #include "base/macros.h"
 
+/* The silent faults that a modelled card has in one launch. The seed says where they fall. */
+struct host_faults {
+    unsigned count;
+    uint64_t seed;
+};
+
 /* A kernel written in host C, which is how the virtual cuBLAS computes. It is launched, captured
  * and steered like any other CUkernel. */
 struct host_kernel {
@@ -14,7 +20,10 @@ struct host_kernel {
 
     /* Runs one block of the grid, numbered with x fastest, on the thread of that SM. An error is a
      * fault of the context, as from any kernel. */
-    CUresult (*run)(const void *argument, uint64_t block, unsigned sm);
+    CUresult (*run)(const void *argument, struct host_faults faults, uint64_t block, unsigned sm);
+
+    /* The work of a whole launch, in multiply-adds of fp32. A modelled card times it by that. */
+    double (*multiply_adds)(const void *argument);
 };
 
 /* A kernel, a copy or a memset that has run. It is valid during the call that is given it. */

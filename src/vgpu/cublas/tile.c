@@ -3,11 +3,14 @@
 #include "vgpu/cublas/tile.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/log.h"
+#include "base/random.h"
 #include "vgpu/cublas/element.h"
 
 enum {
@@ -222,7 +225,37 @@ static void finish(const struct product *tile, const struct matrix *sums)
     }
 }
 
-static CUresult run_tile(const void *argument, uint64_t block, unsigned sm)
+/* The accumulator of integers has 32 bits, though a double stands for it here. */
+static void flip_a_bit(unsigned char *sum, cudaDataType type, bool is_integer, uint64_t choice)
+{
+    if (is_integer) {
+        double value;
+        memcpy(&value, sum, sizeof value);
+        value = (int32_t)((uint32_t)(int64_t)value ^ UINT32_C(1) << choice % 32);
+        memcpy(sum, &value, sizeof value);
+    } else {
+        sum[choice / CHAR_BIT % element_size(type)] ^= 1U << choice % CHAR_BIT;
+    }
+}
+
+/* Every tile draws the same elements of the whole product, and flips those that are its own. */
+static void apply_faults(const struct product *whole, struct host_faults faults, uint64_t block,
+                         const struct matrix *sums)
+{
+    for (unsigned i = 0; i < faults.count; i++) {
+        int64_t row = (int64_t)(random_next(&faults.seed) % (uint64_t)whole->m);
+        int64_t column = (int64_t)(random_next(&faults.seed) % (uint64_t)whole->n);
+        int64_t batch = (int64_t)(random_next(&faults.seed) % (uint64_t)whole->batches);
+        uint64_t choice = random_next(&faults.seed);
+        int64_t across = batch * howmany(whole->n, TILE) + column / TILE;
+        if (across * howmany(whole->m, TILE) + row / TILE == (int64_t)block)
+            flip_a_bit((unsigned char *)element_at(sums, row % TILE, column % TILE), sums->type,
+                       whole->d.type == CUDA_R_32I, choice);
+    }
+}
+
+static CUresult run_tile(const void *argument, struct host_faults faults, uint64_t block,
+                         unsigned sm)
 {
     (void)sm;
     struct product tile = *(const struct product *)argument;
@@ -232,9 +265,21 @@ static CUresult run_tile(const void *argument, uint64_t block, unsigned sm)
     if (!scratch)
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct matrix sums = multiply(&tile, scratch);
+    if (tile.k)
+        apply_faults(argument, faults, block, &sums);
     finish(&tile, &sums);
     free(scratch);
     return CUDA_SUCCESS;
 }
 
-const struct host_kernel tile_kernel = {"virtual_gemm", sizeof(struct product), run_tile};
+/* Time follows the width of the inputs. A complex product is four real ones of half its width. */
+static double multiply_adds(const void *argument)
+{
+    const struct product *product = argument;
+    double width = (double)element_size(product->a.type) / sizeof(float);
+    return (is_complex(product->a.type) ? 2 * width : width) * (double)product->m *
+           (double)product->n * (double)product->k * (double)product->batches;
+}
+
+const struct host_kernel tile_kernel = {"virtual_gemm", sizeof(struct product), run_tile,
+                                        multiply_adds};

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "vgpu/cuda/capture.h"
+#include "vgpu/cuda/modelled.h"
 
 enum {
     STACK_LIMIT = 256
@@ -65,8 +66,10 @@ static CUresult start(CUcontext context)
         [CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64,
     };
     struct error error;
+    TRY(modelled_add_context(context->device));
     context->engine = vgpu_device_create(&context->device->config, &error);
     if (!context->engine) {
+        modelled_remove_context(context->device);
         log_message("%s", error.message);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -94,8 +97,10 @@ void context_stop(CUcontext context)
     task_release(&context->orphans);
     object_destroy_all(&context->streams);
     object_destroy_all(&context->owned);
-    if (context->engine)
+    if (context->engine) {
         vgpu_device_destroy(context->engine);
+        modelled_remove_context(context->device);
+    }
     context->engine = NULL;
 }
 

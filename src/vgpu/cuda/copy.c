@@ -94,11 +94,12 @@ static void copy_bytes(const CUDA_MEMCPY3D *copy, size_t first, size_t last)
     }
 }
 
-static void run_copy_block(const struct work *work, uint64_t block, unsigned sm)
+static void run_copy_block(const struct work *work, const struct host_job *job, uint64_t block,
+                           unsigned sm)
 {
     (void)sm;
     const CUDA_MEMCPY3D *copy = &work->params.memcpy.copyParams;
-    copy_bytes(copy, block * BYTES_PER_BLOCK, MIN((block + 1) * BYTES_PER_BLOCK, bytes_of(copy)));
+    copy_bytes(copy, block * BYTES_PER_BLOCK, MIN((block + 1) * BYTES_PER_BLOCK, job->bytes));
 }
 
 static bool is_card_memory(const struct place *place, CUcontext context)
@@ -116,7 +117,8 @@ static void plan_copy(const struct work *work, struct vgpu_launch *launch, struc
         job->refused = !is_empty(copy);
         return;
     }
-    job->blocks = howmany(bytes_of(copy), BYTES_PER_BLOCK);
+    job->bytes = bytes_of(copy);
+    job->blocks = howmany(job->bytes, BYTES_PER_BLOCK);
     job->on_sms = is_card_memory(&to, work->context) && is_card_memory(&from, work->context);
     job->run = run_copy_block;
 }

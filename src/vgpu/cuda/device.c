@@ -10,11 +10,7 @@
 
 #include "base/log.h"
 #include "base/options.h"
-#include "base/smset.h"
-
-enum {
-    DEFAULT_SM_COUNT = 16
-};
+#include "vgpu/cuda/modelled.h"
 
 #define BLANKS " \t\r\n"
 
@@ -23,26 +19,8 @@ static int device_count;
 static bool quirks[QUIRK_COUNT];
 static _Atomic CUresult status = CUDA_ERROR_NOT_INITIALIZED;
 
-/* A card with another SM count is another card: a fault map of one must not apply to the other. */
-static CUuuid uuid_of(unsigned card, unsigned sm_count)
-{
-    CUuuid uuid = {{(char)card, (char)(sm_count >> 8), (char)sm_count}};
-    memcpy(uuid.bytes + 3, "cushion-vgpu", sizeof "cushion-vgpu");
-    return uuid;
-}
-
-/* CUDA_VISIBLE_DEVICES may name a card by any start of "GPU-<uuid>". */
-static bool uuid_starts_with(const CUuuid *uuid, const char *prefix, size_t length)
-{
-    char text[64] = "GPU-";
-    char *end = text + strlen(text);
-    for (int i = 0; i < 16; i++)
-        end += snprintf(end, 4, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
-                        (unsigned char)uuid->bytes[i]);
-    return strncasecmp(text, prefix, length) == 0;
-}
-
-/* The one card that an item of CUDA_VISIBLE_DEVICES names, or -1. */
+/* The one card that an item of CUDA_VISIBLE_DEVICES names, by index or by any start of its UUID,
+ * or -1. */
 static long card_named(const char *item, unsigned cards, unsigned sm_count)
 {
     if (isdigit((unsigned char)*item)) {
@@ -52,11 +30,12 @@ static long card_named(const char *item, unsigned cards, unsigned sm_count)
     size_t length = strcspn(item, "," BLANKS);
     long found = -1;
     for (unsigned card = 0; card < cards && length > strlen("GPU-"); card++) {
-        CUuuid uuid = uuid_of(card, sm_count);
-        if (uuid_starts_with(&uuid, item, length) && found >= 0)
+        const struct card_uuid uuid = card_uuid_of(card, sm_count);
+        if (strncasecmp(uuid.text, item, length) != 0)
+            continue;
+        if (found >= 0)
             return -1;
-        if (uuid_starts_with(&uuid, item, length))
-            found = card;
+        found = card;
     }
     return found;
 }
@@ -69,7 +48,7 @@ static CUresult show_card(unsigned card, const struct vgpu_config *config)
     devices[device_count] = (struct device){.ordinal = device_count,
                                             .card = card,
                                             .config = *config,
-                                            .uuid = uuid_of(card, config->sm_count)};
+                                            .file.uuid = card_uuid_of(card, config->sm_count)};
     device_count++;
     return CUDA_SUCCESS;
 }
@@ -94,6 +73,8 @@ static CUresult show_visible_cards(unsigned cards, const struct vgpu_config *con
 static void disown_in_child(void)
 {
     status = CUDA_ERROR_NOT_INITIALIZED;
+    for (int i = 0; i < device_count; i++)
+        modelled_disown(&devices[i]);
 }
 
 static bool word_is(const char *word, size_t length, const char *name)
@@ -154,20 +135,17 @@ static bool read_scheduler(struct vgpu_config *config, struct error *error)
 
 static void start(void)
 {
-    long sm_count = DEFAULT_SM_COUNT;
-    long cards = 1;
+    unsigned cards;
     struct vgpu_config config = {0};
     struct error error;
-    if (!option_number(OPTION_VIRTUAL, 1, SM_LIMIT, &sm_count, &error) ||
-        !option_number(OPTION_VIRTUAL_GPUS, 1, DEVICE_LIMIT, &cards, &error) ||
+    if (!cards_count(&cards, &config.sm_count, &error) || !modelled_set_up(&error) ||
         !read_scheduler(&config, &error) || !read_quirks(&error)) {
         log_message("%s", error.message);
         status = CUDA_ERROR_INVALID_VALUE;
         return;
     }
     pthread_atfork(NULL, NULL, disown_in_child);
-    config.sm_count = (unsigned)sm_count;
-    status = show_visible_cards((unsigned)cards, &config);
+    status = show_visible_cards(cards, &config);
 }
 
 CUresult cuInit(unsigned int Flags)

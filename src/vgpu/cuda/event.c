@@ -137,7 +137,7 @@ CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
     TRY(cuEventQuery(end));
     if (!start->task || !end->task || ((start->flags | end->flags) & CU_EVENT_DISABLE_TIMING))
         return CUDA_ERROR_INVALID_HANDLE;
-    int64_t nanoseconds = (int64_t)(end->task->finished_ns - start->task->finished_ns);
+    int64_t nanoseconds = (int64_t)(end->task->event_ns - start->task->event_ns);
     return ANSWER(milliseconds, (float)((double)nanoseconds / 1e6));
 }
 SAME_AS(cuEventElapsedTime_v2, cuEventElapsedTime);

@@ -31,9 +31,10 @@ static CUresult check_host(const struct work *work)
     return CUDA_SUCCESS;
 }
 
-static void run_host(const struct work *work, uint64_t block, unsigned sm)
+static void run_host(const struct work *work, const struct host_job *job, uint64_t block,
+                     unsigned sm)
 {
-    (void)block, (void)sm;
+    (void)job, (void)block, (void)sm;
     work->params.host.fn(work->params.host.userData);
 }
 
@@ -130,9 +131,10 @@ static bool is_satisfied(const CUstreamBatchMemOpParams *op)
     }
 }
 
-static void run_memory_op(const struct work *work, uint64_t block, unsigned sm)
+static void run_memory_op(const struct work *work, const struct host_job *job, uint64_t block,
+                          unsigned sm)
 {
-    (void)sm;
+    (void)job, (void)sm;
     const CUstreamBatchMemOpParams *op = &work->params.memOp.paramArray[block];
     void *word = pointer_of(op->writeValue.address);
     if (op->operation == CU_STREAM_MEM_OP_WRITE_VALUE_32)

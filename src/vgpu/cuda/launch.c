@@ -63,10 +63,11 @@ static bool function_is_loaded(const struct work *work)
            work->function->object.id == work->function_id;
 }
 
-static void run_host_block(const struct work *work, uint64_t block, unsigned sm)
+static void run_host_block(const struct work *work, const struct host_job *job, uint64_t block,
+                           unsigned sm)
 {
     const struct host_kernel *kernel = work->function->module->library->host;
-    CUresult status = kernel->run(work->storage, block, sm);
+    CUresult status = kernel->run(work->storage, job->faults, block, sm);
     if (status == CUDA_SUCCESS)
         return;
     LOCK();

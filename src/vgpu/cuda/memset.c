@@ -42,9 +42,10 @@ static void fill(void *start, size_t count, unsigned element_size, unsigned valu
         ((uint32_t *)start)[i] = value;
 }
 
-static void run_memset_block(const struct work *work, uint64_t block, unsigned sm)
+static void run_memset_block(const struct work *work, const struct host_job *job, uint64_t block,
+                             unsigned sm)
 {
-    (void)sm;
+    (void)job, (void)sm;
     const CUDA_MEMSET_NODE_PARAMS_v2 *set = &work->params.memset;
     size_t share = BYTES_PER_BLOCK / set->elementSize;
     size_t last = MIN((block + 1) * share, elements_of(set));
@@ -64,7 +65,8 @@ static void plan_memset(const struct work *work, struct vgpu_launch *launch, str
     job->refused = locate(set, &place) != CUDA_SUCCESS;
     if (job->refused)
         return;
-    job->blocks = howmany(elements_of(set) * set->elementSize, BYTES_PER_BLOCK);
+    job->bytes = elements_of(set) * set->elementSize;
+    job->blocks = howmany(job->bytes, BYTES_PER_BLOCK);
     job->on_sms = place.kind == MEMORY_DEVICE || place.kind == MEMORY_MANAGED;
     job->run = run_memset_block;
 }

@@ -89,7 +89,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     struct device *device;
     TRY(device_get(dev, &device));
     REQUIRE(name && len > 0);
-    snprintf(name, (size_t)len, "Cushion Virtual GPU");
+    snprintf(name, (size_t)len, CARD_NAME);
     return CUDA_SUCCESS;
 }
 
@@ -98,7 +98,7 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
     struct device *device;
     TRY(device_get(dev, &device));
     REQUIRE(uuid);
-    *uuid = device->uuid;
+    memcpy(uuid->bytes, device->file.uuid.bytes, sizeof uuid->bytes);
     return CUDA_SUCCESS;
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "vgpu/cuda/modelled.h"
 #include "vgpu/cuda/observer.h"
 
 struct follower {
@@ -96,6 +97,7 @@ void task_after_all_in(struct task *task, CUcontext context)
 static void finish(struct task *task)
 {
     task->finished_ns = (uint64_t)clock_ns();
+    task->event_ns = modelled_event_ns(task);
     observe_finish(task);
     task->finished = true;
     task->context->full->pending_tasks--;
@@ -126,6 +128,8 @@ static void grid_done(void *argument, const struct vgpu_result *result)
         tasks_show_output(); /* from now on, calls fail before they wait */
         context_set_fault(task->context, result->status, result->message);
     }
+    if (!modelled_grid_done(task, result))
+        return;
     finish(task);
     start_ready_tasks();
 }
@@ -133,7 +137,7 @@ static void grid_done(void *argument, const struct vgpu_result *result)
 static void run_block(void *argument, uint64_t block, unsigned sm)
 {
     const struct task *task = argument;
-    task->job.run(task->work, block, sm);
+    task->job.run(task->work, &task->job, block, sm);
 }
 
 static void run_all_blocks(void *argument)
@@ -214,6 +218,8 @@ static bool start(struct task *task)
     if (task->job.refused)
         context_set_fault(task->context, CUDA_ERROR_ILLEGAL_ADDRESS,
                           "queued work uses memory or code that has since been freed");
+    if (!modelled_start(task, &launch))
+        return true;
     if (task->context->full->fault && !task->job.even_after_fault)
         return false;
     if (!launch.kernel && task->job.blocks == 0)

@@ -14,6 +14,7 @@ struct task {
     bool waiter_may_run;
     uint64_t number; /* in order of submission */
     uint64_t finished_ns;
+    uint64_t event_ns; /* the same, but on the card's clock if that is modelled */
     CUcontext context;
     int priority;
     struct work *work; /* NULL for a task that only marks a point in time */
@@ -22,6 +23,11 @@ struct task {
         uint32_t mark; /* 0 unless a profiler is to be told of it */
         uint64_t graph_node, start_ns;
     } observed;
+    struct {
+        uint64_t random;
+        double start_mv;
+        bool awaits_grid;
+    } modelled;
     struct task *prev, *next; /* among the unfinished */
     struct task *next_queued;
 };

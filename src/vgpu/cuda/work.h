@@ -3,6 +3,7 @@
 #pragma once
 
 #include "vgpu/cuda/context.h"
+#include "vgpu/extensions.h"
 
 /* The launch attributes that change how a kernel runs. */
 struct launch_options {
@@ -32,7 +33,9 @@ struct host_job {
     bool on_sms;     /* each block takes an SM; otherwise a host thread runs them all */
     bool even_after_fault;
     bool refused; /* what it names was freed or unloaded while it waited */
-    void (*run)(const struct work *work, uint64_t block, unsigned sm);
+    size_t bytes; /* of a copy or a memset */
+    struct host_faults faults;
+    void (*run)(const struct work *work, const struct host_job *job, uint64_t block, unsigned sm);
 };
 
 /* One row for each type of graph node. Any member may be NULL. */

@@ -57,6 +57,8 @@ static void run_sm(struct sm *sm, unsigned index, struct worker *worker, struct 
                             (turn == TURN_IDLE || seat->block->polled);
         if (seat->finished && seat->block) {
             outcome->counts.thread_instructions += seat->block->thread_instructions;
+            seat->thread_instructions = seat->block->thread_instructions;
+            seat->last_write = seat->block->last_write;
             block_retire(seat->block, worker);
         }
     }

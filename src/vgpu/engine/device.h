@@ -11,6 +11,8 @@ struct seat {
     struct cluster *cluster;
     struct block *block; /* made when it first runs */
     bool finished;
+    uint64_t thread_instructions; /* these two once it has finished */
+    struct vgpu_write last_write;
 };
 
 struct sm {
@@ -48,6 +50,9 @@ static const struct room empty_sm = {VGPU_BLOCKS_PER_SM, VGPU_THREADS_PER_SM, VG
 /* grid.c */
 unsigned blocks_that_fit(struct room space, struct room block);
 struct grid *grid_create(struct vgpu_device *device, const struct vgpu_launch *launch);
+
+/* Adds a finished block to the grid's result. Needs the device's lock. */
+void grid_note_block(const struct seat *seat);
 
 /* Tells the launcher how it ended, and frees it. */
 void grid_complete(struct grid *grid);

@@ -151,12 +151,20 @@ unsigned vgpu_occupancy(struct vgpu_kernel *kernel, unsigned threads, size_t dyn
 
 /* Launches */
 
+/* One store to global memory. */
+struct vgpu_write {
+    unsigned char *address;
+    unsigned bytes; /* 0 for none */
+};
+
 /* How a grid ended. Valid during the callback. */
 struct vgpu_result {
     CUresult status;
     const char *message;    /* unless it succeeded: the cause, kernel, block, thread and PTX line */
     const char *printed;    /* by printf, for stdout; never NULL */
     const char *assertions; /* CUDA's lines for failed assertions, for stderr; never NULL */
+    uint64_t thread_instructions;
+    struct vgpu_write chosen_write;
 };
 
 struct vgpu_launch {
@@ -167,6 +175,8 @@ struct vgpu_launch {
     struct vgpu_dim cluster; /* zeros for the kernel's own, or none */
     size_t dynamic_shared;
     bool cooperative; /* all blocks start together */
+    /* Unless 0, a seed that picks one of the blocks that write, to report its last store. */
+    uint64_t write_choice;
 
     /* ...or a host function, called once for each block of the grid (numbered with x fastest) on
      * the thread that runs the SM. Each takes the room of 256 threads, and must not block. */

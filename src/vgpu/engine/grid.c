@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "vgpu/engine/device.h"
 
 enum {
@@ -203,6 +204,21 @@ struct grid *grid_create(struct vgpu_device *device, const struct vgpu_launch *l
     return NULL;
 }
 
+void grid_note_block(const struct seat *seat)
+{
+    struct grid *grid = seat->grid;
+    grid->finished++;
+    grid->thread_instructions += seat->thread_instructions;
+    if (!grid->launch.write_choice || !seat->last_write.bytes ||
+        (uintptr_t)seat->last_write.address >= SHARED_WINDOW)
+        return;
+    uint64_t lot = random_mix(grid->launch.write_choice + seat->number);
+    if (lot >= grid->chosen_lot) {
+        grid->chosen_lot = lot;
+        grid->chosen_write = seat->last_write;
+    }
+}
+
 void grid_complete(struct grid *grid)
 {
     struct vgpu_result result = {
@@ -210,6 +226,8 @@ void grid_complete(struct grid *grid)
         .message = grid->failure.message,
         .printed = grid->printed.buffer.data ? grid->printed.buffer.data : "",
         .assertions = grid->assertions.buffer.data ? grid->assertions.buffer.data : "",
+        .thread_instructions = grid->thread_instructions,
+        .chosen_write = grid->chosen_write,
     };
     if (grid->launch.done)
         grid->launch.done(grid->launch.context, &result);

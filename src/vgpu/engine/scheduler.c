@@ -51,7 +51,7 @@ void seat_vacate(struct sm *sm, const struct seat *seat)
     sm->room.threads += taken.threads;
     sm->room.registers += taken.registers;
     sm->room.shared += taken.shared;
-    seat->grid->finished++;
+    grid_note_block(seat);
     if (seat->cluster && !--seat->cluster->holders) {
         pthread_mutex_destroy(&seat->cluster->lock);
         free(seat->cluster->shared);

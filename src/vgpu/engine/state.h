@@ -43,6 +43,9 @@ struct grid {
     uint64_t first_block, block_step; /* the order in which they start */
     uint64_t started, finished;       /* blocks; under the device's lock */
     bool warned;                      /* of a possible deadlock; the same */
+    uint64_t thread_instructions;
+    struct vgpu_write chosen_write;
+    uint64_t chosen_lot; /* of the block that made it */
 
     _Atomic CUresult status;
     pthread_mutex_t lock; /* for the rest */
@@ -143,7 +146,8 @@ struct block {
     unsigned sm;
     unsigned warp_count, live_warps;
     uint64_t thread_instructions;
-    bool progressed; /* in this turn: changed memory that others see, */
+    struct vgpu_write last_write; /* that others see, by its generic address */
+    bool progressed;              /* in this turn: changed memory that others see, */
     bool read_time;
     bool polled; /* or may have waited for someone */
     struct spin_watch watch;

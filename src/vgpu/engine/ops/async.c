@@ -34,7 +34,7 @@ static uint64_t change_barrier(struct warp *warp, const struct op *op, unsigned 
             new.phase = !new.phase;
         }
     } while (!atomic_compare_exchange_weak(place, &old.bits, new.bits));
-    note_write(warp, space, address);
+    note_write(warp, space, address, sizeof *place);
     return old.bits;
 }
 
@@ -134,7 +134,7 @@ static void run_bulk_copy(struct warp *warp, const struct op *op, uint32_t mask)
         for (uint64_t i = 0; i < size; i += PIECE)
             memmove(locate(warp, op, lane, op->form->space, to + i, PIECE),
                     locate(warp, op, lane, op->form->source_space, from + i, PIECE), PIECE);
-        note_write(warp, op->form->space, to);
+        note_write(warp, op->form->space, to, size);
         if (op->in_count > 3)
             change_barrier(warp, op, lane, 3, (struct change){.bytes = (int32_t)-size});
     }

@@ -104,7 +104,8 @@ static bool update_lane(struct warp *warp, const struct op *op, unsigned lane)
     }
     for (unsigned i = 0; i < count && i < op->out_count; i++)
         write_lane(warp, op->out[i], lane, old[i]);
-    warp->block->progressed |= changed && !alone;
+    if (changed)
+        note_write(warp, op->space, address, size);
     return changed;
 }
 

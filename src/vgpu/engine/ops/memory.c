@@ -59,7 +59,7 @@ void run_store(struct warp *warp, const struct op *op, uint32_t mask)
         }
         atomic_signal_fence(memory_order_seq_cst);
         copy_whole(locate_first(warp, op, lane, size), bytes, size);
-        note_write(warp, op->space, lane_address(warp, op, 0, lane));
+        note_write(warp, op->space, lane_address(warp, op, 0, lane), size);
     }
 }
 

@@ -139,7 +139,12 @@ static inline bool is_private(const struct warp *warp, enum ptx_space space, uin
 }
 
 /* A block that changes what others see is not stuck. */
-static inline void note_write(struct warp *warp, enum ptx_space space, uint64_t address)
+static inline void note_write(struct warp *warp, enum ptx_space space, uint64_t address,
+                              size_t bytes)
 {
-    warp->block->progressed |= !is_private(warp, space, address);
+    if (is_private(warp, space, address))
+        return;
+    warp->block->progressed = true;
+    warp->block->last_write =
+        (struct vgpu_write){(unsigned char *)(address + window_of(space)), (unsigned)bytes};
 }

@@ -330,7 +330,7 @@ static void run_transfer(struct warp *warp, const struct op *op, uint32_t mask)
     uint64_t matrix[16 * MAX_SIDE], base = lane_address(warp, op, 0, lane);
     if (stores) {
         unpack(warp, &fragment, matrix);
-        note_write(warp, op->space, base);
+        note_write(warp, op->space, base, size);
     }
     unsigned length = by_columns ? fragment.rows : fragment.columns;
     for (unsigned line = 0; line < fragment.rows * fragment.columns / length; line++) {

@@ -223,6 +223,13 @@ ALWAYS_INLINE bool read_tile(struct warp *warp, const struct op *op, u32 *values
         }                                                                                          \
     }
 
+/* Only a wide address can be global, and so needs to be exact. */
+ALWAYS_INLINE void note_store(struct warp *warp, const struct op *op, unsigned lane, size_t bytes)
+{
+    u64 displacement = op->in[0].width == WIDTH_64 ? (u64)op->displacement[0] : 0;
+    note_write(warp, op->space, read_lane(warp, op->in[0], lane) + displacement, bytes);
+}
+
 #define STORE(name, stored, type)                                                                  \
     static NEVER_INLINE void name##_any(struct warp *warp, const struct op *op, uint32_t mask)     \
     {                                                                                              \
@@ -232,7 +239,7 @@ ALWAYS_INLINE bool read_tile(struct warp *warp, const struct op *op, u32 *values
             run_store(warp, op, mask);                                                             \
             return;                                                                                \
         }                                                                                          \
-        note_write(warp, op->space, read_lane(warp, op->in[0], first_lane(mask)));                 \
+        note_store(warp, op, first_lane(mask), count * sizeof(stored));                            \
         for (unsigned k = 0; k < count; k++) {                                                     \
             const type *values = SOURCE(type, 1 + k);                                              \
             char *host = access.host + k * sizeof(stored);                                         \
@@ -249,7 +256,7 @@ ALWAYS_INLINE bool read_tile(struct warp *warp, const struct op *op, u32 *values
         }                                                                                          \
         const type *values = SOURCE(type, 1);                                                      \
         _Pragma("GCC ivdep") EVERY_LANE(i) to[i] = (stored)values[i];                              \
-        note_write(warp, op->space, read_lane(warp, op->in[0], 0));                                \
+        note_store(warp, op, 0, sizeof(stored));                                                   \
     }
 
 LOAD(load_u8, uint8_t, u32)
@@ -278,7 +285,7 @@ static void add_atomically(struct warp *warp, const struct op *op, uint32_t mask
     u64 address = read_lane(warp, op->in[0], first_lane(mask));
     bool alone = is_private(warp, op->space, address);
     if (mask & LANES_WHERE(amounts[i] != 0))
-        note_write(warp, op->space, address);
+        note_store(warp, op, first_lane(mask), sizeof(u32));
     else
         note_poll(warp);
     LANE_ARRAY(u32, old) = {0};
