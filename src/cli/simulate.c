@@ -63,7 +63,10 @@ static void warn_of_gaps(const struct prediction *prediction)
                     path, prediction->reading.events, prediction->reading.bytes,
                     link_format_time((double)prediction->traced_ns).text);
     if (prediction->lost_works)
-        log_message("%s: the tracer lost %" PRIu64 " GPU events", path, prediction->lost_works);
+        log_message(
+            "%s lacks %" PRIu64
+            " GPU events, as when a program is killed; waits for them keep their recorded times",
+            path, prediction->lost_works);
     if (prediction->orphan_works)
         log_message("%s: left out %" PRIu64 " GPU events whose calls are not in the trace", path,
                     prediction->orphan_works);

@@ -50,7 +50,8 @@ static bool conclude(const struct ledger *ledger)
                     "or it started a profiler, such as torch.profiler, that took CUPTI",
                     lost);
     if (is_whole && !has_work)
-        log_message("the trace has no GPU work: the program finished no kernel, copy or memset");
+        log_message("the trace has no GPU work: the program finished no kernel, copy or memset, or "
+                    "was killed or left by _exit just after");
     return is_whole;
 }
 

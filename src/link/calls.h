@@ -35,6 +35,14 @@ static inline enum link_call link_refine_copy(enum link_call call, bool crosses,
     return !crosses ? LINK_CALL_COPY_ASYNC : to_pageable ? LINK_CALL_COPY : call;
 }
 
+/* On a stream that is being captured, a call starts no work and waits for none. */
+static inline enum link_call link_refine_captured(enum link_call call)
+{
+    return call == LINK_CALL_LAUNCH || call == LINK_CALL_COPY_ASYNC || call == LINK_CALL_COPY
+               ? LINK_CALL_COMMAND
+               : call;
+}
+
 enum link_wait {
     LINK_WAIT_NONE,
     LINK_WAIT_ANSWER, /* until the call has reached the GPU */

@@ -57,7 +57,7 @@ static bool is_word(const char *text, size_t length, const char *word)
     return strlen(word) == length && strncasecmp(text, word, length) == 0;
 }
 
-/* The bytes in "b/s", "Bps", "bit/s" and the like, or 0. */
+/* The bytes in "b/s", "Bps", "bits/sec" and the like, or 0. */
 static double bytes_in_unit(const char *unit)
 {
     const size_t length = strcspn(unit, "/pP" BLANKS);
@@ -65,7 +65,9 @@ static double bytes_in_unit(const char *unit)
     if (!*per || !strchr("/pP", *per))
         return 0;
     per += 1 + strspn(per + 1, BLANKS);
-    if ((*per != 's' && *per != 'S') || per[1 + strspn(per + 1, BLANKS)])
+    const size_t second = strcspn(per, BLANKS);
+    if (!(is_word(per, second, "s") || is_word(per, second, "sec")) ||
+        per[second + strspn(per + second, BLANKS)])
         return 0;
     if (is_word(unit, length, "b"))
         return *unit == 'B' ? 1 : 0.125;

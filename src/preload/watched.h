@@ -29,6 +29,7 @@ static inline void take_nothing(struct call *call, const void *parameter)
     {                                                                                              \
         call->member = *(const __typeof__(call->member) *)parameter;                               \
     }
+DEFINE_TAKE(context)
 DEFINE_TAKE(event)
 DEFINE_TAKE(function)
 DEFINE_TAKE(graph)
@@ -41,6 +42,7 @@ DEFINE_TAKE(new_exec)
     _Generic(name, \
              CUstream: take_stream, \
              const CUlaunchConfig *: take_config, \
+             CUcontext: take_context, \
              CUevent: take_event, \
              CUfunction: take_function, \
              CUgraph: take_graph, \

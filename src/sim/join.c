@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    POLL_LOOP_CALLS = 4,  /* so many equal polls in a row are a loop that waits */
-    POLL_GAP_NS = 200000, /* if they are no further apart than this */
+    POLL_LOOP_CALLS = 4,  /* so many polls in a row are a loop that waits */
+    POLL_GAP_NS = 200000, /* without their results: if they are equal, and this close */
 };
 
 struct entry {
@@ -88,6 +88,11 @@ static void apply_note(struct trace *trace, const struct directory *directory,
         trace->calls.at[record].stream = note->record_stream;
 }
 
+static bool is_poll(const struct call *call)
+{
+    return call->role == ROLE_POLL || call->role == ROLE_POLL_BUSY || call->role == ROLE_POLL_DONE;
+}
+
 static void attach_works(struct trace *trace, const struct directory *directory)
 {
     uint32_t kept = 0;
@@ -106,7 +111,7 @@ static void attach_works(struct trace *trace, const struct directory *directory)
         if (call->kind == LINK_CALL_LOCAL || call->kind == LINK_CALL_QUERY ||
             (call->kind == LINK_CALL_REQUEST && work.is_kernel))
             call->kind = LINK_CALL_LAUNCH; /* torch.profiler names a call INVALID if it is new */
-        if (call->role == ROLE_POLL)
+        if (is_poll(call) || call->role == ROLE_KERNEL)
             call->role = ROLE_OTHER;
         trace->works.at[kept++] = work;
     }
@@ -115,17 +120,39 @@ static void attach_works(struct trace *trace, const struct directory *directory)
     sort_items(trace->works.at, kept, sizeof(struct work), compare_works);
 }
 
+/* A program that is killed cannot say what it lost. */
+static void count_missing_kernels(struct trace *trace)
+{
+    uint64_t missing = 0;
+    for (uint32_t i = 0; i < trace->calls.count; i++)
+        missing += trace->calls.at[i].role == ROLE_KERNEL;
+    if (missing > trace->lost_works)
+        trace->lost_works = missing;
+}
+
 struct poll_run {
     struct call *calls[POLL_LOOP_CALLS];
     unsigned count;
-    int64_t end;
+    struct call last; /* as it was recorded */
 };
 
-static bool continues_run(const struct poll_run *run, const struct call *call)
+static bool continues_run(const struct call *last, const struct call *call)
 {
-    const struct call *first = run->calls[0];
-    return run->count > 0 && call->name == first->name && call->record == first->record &&
-           call->stream == first->stream && call->start - POLL_GAP_NS <= run->end;
+    if (last->role != ROLE_POLL)
+        return last->role == ROLE_POLL_BUSY && is_poll(call);
+    return call->role == ROLE_POLL && call->name == last->name && call->record == last->record &&
+           call->stream == last->stream && call->start - POLL_GAP_NS <= last->end;
+}
+
+/* The loop waits for what its last poll asks about. */
+static void extend_poll(const struct trace *trace, struct call *first, const struct call *last)
+{
+    first->end = last->end;
+    first->kind = LINK_CALL_SYNC;
+    first->role = last->role;
+    first->record = last->record < (uint64_t)(first - trace->calls.at) ? last->record : NONE;
+    first->stream = last->stream;
+    first->device = last->device;
 }
 
 /* A loop polls less often over a slower link, so it is replayed as one call that waits. */
@@ -139,17 +166,16 @@ static bool merge_polls(struct trace *trace)
         struct poll_run *run = &runs[call->thread];
         if (call->role == ROLE_MERGED)
             continue;
-        if (call->role != ROLE_POLL || !continues_run(run, call))
+        if (run->count > 0 && !continues_run(&run->last, call))
             run->count = 0;
-        if (call->role != ROLE_POLL)
+        if (!is_poll(call))
             continue;
         run->count += run->count < POLL_LOOP_CALLS;
         run->calls[run->count - 1] = call;
-        run->end = call->end;
+        run->last = *call;
         if (run->count < POLL_LOOP_CALLS)
             continue;
-        run->calls[0]->end = call->end;
-        run->calls[0]->kind = LINK_CALL_SYNC;
+        extend_poll(trace, run->calls[0], call);
         for (unsigned at = 1; at < POLL_LOOP_CALLS; at++)
             run->calls[at]->role = ROLE_MERGED;
     }
@@ -174,6 +200,7 @@ bool trace_join(struct trace *trace, const struct sync_note *notes, size_t note_
                 note_count == 0 && call->role == ROLE_STREAM_WAIT && call->stream == NONE;
         }
         attach_works(trace, &directory);
+        count_missing_kernels(trace);
     }
     free(directory.entries);
     return listed && merge_polls(trace);

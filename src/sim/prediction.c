@@ -44,6 +44,11 @@ static bool sweep(struct prediction *prediction, const struct graph *graph,
 static bool answer(struct prediction *prediction, const struct graph *graph,
                    const struct question *question, struct error *error)
 {
+    if (question->link && graph->trace.has_other_link)
+        return error_set(error,
+                         "%s: its times already hold an imposed or a predicted link, which would "
+                         "count twice; use a trace that was recorded without one",
+                         prediction->path);
     struct replay replay;
     if (!predict_times(prediction, graph, question->link) ||
         (question->sweeps && !sweep(prediction, graph, question)) ||

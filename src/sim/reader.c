@@ -57,6 +57,7 @@ static const struct key argument_keys[] = {
     KEY("wait_on_cuda_event_record_corr_id", FIELD_RECORD),
     KEY("wait_on_stream", FIELD_RECORD_STREAM),
     KEY("captured", FIELD_CAPTURED),
+    KEY("result", FIELD_RESULT),
     KEY("tracing_ns", FIELD_TRACING),
     KEY("events", FIELD_LOST),
     KEY("kind", FIELD_KIND),
@@ -73,7 +74,7 @@ struct reader {
     int depth;
     int event_depth; /* the depth inside an event; 0 outside the list of events */
     int key;         /* what the next value means */
-    bool found_events, in_args, is_ours;
+    bool found_events, in_args;
     int64_t version;
     struct event event;
     unsigned char chunk[CHUNK_BYTES];
@@ -160,7 +161,8 @@ static int on_string(void *context, const unsigned char *text, size_t length)
     struct reader *reader = context;
     const int key = take_key(reader);
     if (key == KEY_PRODUCER) {
-        reader->is_ours = length == strlen("cushion") && memcmp(text, "cushion", length) == 0;
+        reader->reading->is_ours =
+            length == strlen("cushion") && memcmp(text, "cushion", length) == 0;
     } else if (key == FIELD_PID || key == FIELD_TID) {
         store_number(reader, key, (int64_t)(hash_bytes(text, length) >> 1));
     } else if (key >= FIELD_NUMBER_COUNT && key < FIELD_COUNT) {
@@ -222,7 +224,7 @@ static int on_array(void *context)
 {
     struct reader *reader = context;
     if (take_key(reader) == KEY_EVENTS || reader->depth == 0) {
-        if (reader->is_ours && reader->version != TRACE_VERSION)
+        if (reader->reading->is_ours && reader->version != TRACE_VERSION)
             return error_set(reader->error, "it has version %" PRId64 "; this Cushion reads %d",
                              reader->version, TRACE_VERSION);
         reader->event_depth = reader->depth + 2;

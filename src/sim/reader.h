@@ -20,6 +20,7 @@ enum event_field {
     FIELD_RECORD,
     FIELD_RECORD_STREAM,
     FIELD_CAPTURED,
+    FIELD_RESULT,
     FIELD_TRACING,
     FIELD_LOST,
     FIELD_NUMBER_COUNT,
@@ -60,6 +61,7 @@ struct reading {
     uint64_t events; /* whole ones, of any category */
     uint64_t bytes;  /* of JSON, up to the end of the last of them */
     bool truncated;
+    bool is_ours; /* known before the first event */
 };
 
 typedef bool event_handler(void *context, const struct event *event, struct error *error);

@@ -141,8 +141,10 @@ static void return_from_call(struct run *run, uint32_t index)
     const int64_t reply = waits ? cost.reply_ns + link_added_latency(run->replay->link) : 0;
     const int64_t tail = less_tracing(run, graph_tail(graph, index), call->tracing_ns);
 
+    /* No link shortens a query, which the real driver answers on the host. */
+    const bool may_gain = waits && call->kind != LINK_CALL_QUERY;
     struct turn turn = turn_after(run, call_moment(index, CALL_BEGINS),
-                                  cost.host_ns + (waits ? 0 : later(tail, 0)));
+                                  cost.host_ns + (may_gain ? 0 : later(tail, 0)));
     if (waits)
         wait_for(&turn, turn_after(run, call_moment(index, CALL_ARRIVES), later(tail, 0) + reply));
     if (node->awaited != NONE)

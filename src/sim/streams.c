@@ -37,8 +37,9 @@ struct builder {
     struct graph *graph;
     const struct trace *trace;
     struct stream_state *streams;
-    uint32_t *thread_streams; /* where each thread last put work */
-    uint32_t *recorded;       /* for each call, the task that its event stands for */
+    uint32_t *thread_streams;  /* where each thread last put work */
+    uint32_t *process_streams; /* and each process */
+    uint32_t *recorded;        /* for each call, the task that its event stands for */
     struct numbering context_keys;
     LIST(struct context) contexts;
     uint32_t call;
@@ -191,9 +192,16 @@ static void add_work(struct builder *builder, struct context *context, uint32_t 
     advance(builder, context, work->stream, overlaps ? join(builder, front, task) : task);
 }
 
-static uint32_t stream_of_call(const struct builder *builder, const struct call *call)
+static uint32_t *process_stream(const struct builder *builder, const struct call *call)
 {
-    return call->stream != NONE ? call->stream : builder->thread_streams[call->thread];
+    return &builder->process_streams[builder->trace->threads.at[call->thread].process];
+}
+
+/* For a call that names none. A thread may wait for work that it did not start. */
+static uint32_t usual_stream(const struct builder *builder, const struct call *call)
+{
+    const uint32_t own = builder->thread_streams[call->thread];
+    return own != NONE ? own : *process_stream(builder, call);
 }
 
 /* Returns the index of the next call's first work. */
@@ -201,7 +209,8 @@ static uint32_t add_works(struct builder *builder, uint32_t index)
 {
     const struct trace *trace = builder->trace;
     const uint32_t home = trace->works.at[index].stream, first = index;
-    builder->thread_streams[trace->calls.at[builder->call].thread] = home;
+    const struct call *call = &trace->calls.at[builder->call];
+    builder->thread_streams[call->thread] = *process_stream(builder, call) = home;
     for (; index < trace->works.count && trace->works.at[index].call == builder->call; index++) {
         struct context *context =
             context_on(builder, trace->streams.at[trace->works.at[index].stream].device);
@@ -227,13 +236,14 @@ static uint32_t synchronised_task(struct builder *builder, struct context *conte
         return builder->recorded[call->record];
     if (call->stream != NONE)
         return stream_front(builder, context, call->stream);
-    const uint32_t usual = builder->thread_streams[call->thread];
+    const uint32_t usual = usual_stream(builder, call);
     return join(builder, usual == NONE ? NONE : last_ended(builder, usual, call->end),
                 last_ended_between(builder, context, call->start, call->end));
 }
 
 /* A call that puts work on a stream is held while the queue is full, or while the driver stages
- * pageable memory. That time passes anyway on a slower link, so it is not the call's own. */
+ * pageable memory. That time passes anyway on a slower link, so it is not the call's own. Its own
+ * work does not hold it, even if that ended first. */
 static uint32_t holding_task(const struct builder *builder, const struct call *call, uint32_t index,
                              bool is_staged)
 {
@@ -241,7 +251,10 @@ static uint32_t holding_task(const struct builder *builder, const struct call *c
     if (call->end - call->start < HELD_CALL_NS ||
         (!is_staged && stream->works.count - count_ended(builder, stream, call->end) < FULL_QUEUE))
         return NONE;
-    const uint32_t task = last_ended(builder, index, call->end);
+    uint32_t count = count_ended(builder, stream, call->end);
+    while (count > 0 && builder->graph->tasks.at[stream->works.at[count - 1]].call == builder->call)
+        count--;
+    const uint32_t task = count ? stream->works.at[count - 1] : NONE;
     return end_of(builder, task) > call->start ? task : NONE;
 }
 
@@ -249,7 +262,9 @@ static uint32_t holding_task(const struct builder *builder, const struct call *c
 static uint32_t follow_call(struct builder *builder, const struct call *call,
                             const struct work *work)
 {
-    const uint32_t stream = work ? work->stream : stream_of_call(builder, call);
+    const uint32_t stream = work                   ? work->stream
+                            : call->stream != NONE ? call->stream
+                                                   : usual_stream(builder, call);
     if (work)
         return call->kind == LINK_CALL_COPY ? builder->streams[stream].last
                                             : holding_task(builder, call, stream, work->pageable);
@@ -269,6 +284,10 @@ static uint32_t follow_call(struct builder *builder, const struct call *call,
     switch (call->role) {
     case ROLE_SYNC:
         return synchronised_task(builder, context, call);
+    case ROLE_POLL_DONE: /* what the program does next relies on it */
+        return call->kind == LINK_CALL_SYNC || call->record != NONE || call->stream != NONE
+                   ? synchronised_task(builder, context, call)
+                   : NONE;
     case ROLE_POLL:
         return call->kind == LINK_CALL_SYNC
                    ? if_ended(builder, synchronised_task(builder, context, call), call)
@@ -289,7 +308,7 @@ static void follow_calls(struct builder *builder)
     for (uint32_t i = 0; i < trace->streams.count; i++)
         builder->streams[i].last = NONE;
     for (uint32_t i = 0; i < trace->threads.count; i++)
-        builder->thread_streams[i] = NONE;
+        builder->thread_streams[i] = builder->process_streams[i] = NONE;
     for (uint32_t i = 0, next = 0; i < trace->calls.count && !builder->out_of_memory; i++) {
         builder->call = i;
         builder->recorded[i] = NONE;
@@ -312,15 +331,18 @@ bool graph_connect_streams(struct graph *graph)
         .trace = trace,
         .streams = calloc(trace->streams.count, sizeof *builder.streams),
         .thread_streams = calloc(trace->threads.count, sizeof(uint32_t)),
+        .process_streams = calloc(trace->threads.count, sizeof(uint32_t)),
         .recorded = calloc(trace->calls.count, sizeof(uint32_t)),
     };
-    const bool allocated = builder.streams && builder.thread_streams && builder.recorded;
+    const bool allocated =
+        builder.streams && builder.thread_streams && builder.process_streams && builder.recorded;
     if (allocated)
         follow_calls(&builder);
     for (uint32_t i = 0; allocated && i < trace->streams.count; i++)
         free(builder.streams[i].works.at);
     free(builder.streams);
     free(builder.thread_streams);
+    free(builder.process_streams);
     free(builder.recorded);
     free(builder.contexts.at);
     numbering_free(&builder.context_keys);

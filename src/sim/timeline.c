@@ -104,6 +104,8 @@ bool timeline_save(const struct replay *replay, const char *path, struct error *
     bool saved = file;
     if (file) {
         write_head(file, trace);
+        if (replay->link || trace->has_other_link)
+            fputs(",\n{\"ph\":\"M\",\"name\":\"cushion_link\",\"pid\":0,\"args\":{}}", file);
         write_calls(file, replay, &calls);
         write_works(file, replay, &works);
         fputs("\n]}\n", file);

@@ -13,6 +13,7 @@
 enum {
     EVENT_LIMIT = 200000000, /* keeps every step of a replay within 32 bits */
     DEVICE_LIMIT = 1024,
+    NOT_READY = 600,            /* the result of a poll */
     USUAL_ARGUMENT_BYTES = 256, /* torch.profiler does not record them */
 };
 
@@ -114,6 +115,19 @@ static uint32_t tracing_of(const struct event *event)
                            sooner(event_number(event, FIELD_DUR), UINT32_MAX));
 }
 
+/* Our own traces say more of a call than its name. */
+static struct call_type refine_type(struct call_type type, const struct event *event)
+{
+    const int64_t result = event_number(event, FIELD_RESULT);
+    if (event_number(event, FIELD_CAPTURED))
+        return (struct call_type){link_refine_captured(type.kind), ROLE_OTHER};
+    if (type.role == ROLE_POLL)
+        type.role = result == NOT_READY ? ROLE_POLL_BUSY : result ? ROLE_OTHER : ROLE_POLL_DONE;
+    if (type.kind == LINK_CALL_LAUNCH && !result && event_number(event, FIELD_ARGUMENT_BYTES))
+        type.role = ROLE_KERNEL;
+    return type;
+}
+
 static bool add_call(struct gathering *all, const struct event *event, int64_t start, int64_t end)
 {
     const char *name = event_text(event, FIELD_NAME);
@@ -124,9 +138,9 @@ static bool add_call(struct gathering *all, const struct event *event, int64_t s
     }
     if (all->out_of_memory)
         return false;
-    struct call_type type = all->types.at[number];
-    if (event_number(event, FIELD_CAPTURED))
-        type = (struct call_type){LINK_CALL_COMMAND, ROLE_OTHER};
+    const struct call_type type = all->trace->reading.is_ours
+                                      ? refine_type(all->types.at[number], event)
+                                      : all->types.at[number];
     int64_t payload =
         up_to(event, FIELD_ARGUMENT_BYTES, INT32_MAX) + up_to(event, FIELD_CODE_BYTES, INT32_MAX);
     if (type.kind == LINK_CALL_LAUNCH && !event_has(event, FIELD_STREAM) && strstr(name, "Kernel"))
@@ -188,6 +202,7 @@ static void add_fact(struct gathering *all, const struct event *event)
     const char *name = event_text(event, FIELD_NAME), *kind = event_text(event, FIELD_KIND);
     if (strcmp(name, "cushion_lost") == 0)
         all->trace->lost_works += (uint64_t)up_to(event, FIELD_LOST, UINT32_MAX);
+    all->trace->has_other_link |= strcmp(name, "cushion_link") == 0;
     if (strcmp(name, "cushion_stream") != 0)
         return;
     const uint32_t stream = stream_numbered(all, event, event_number(event, FIELD_STREAM));
@@ -300,8 +315,9 @@ static bool check_contents(const struct trace *trace, struct error *error)
         return error_set(error, "none of its GPU events has the `correlation` of a CUDA call%s",
                          trace->reading.truncated ? ", and it is truncated" : "");
     return error_set(error, "it has no GPU events (kernels, copies or memsets)%s",
-                     trace->reading.truncated
-                         ? ", and it is truncated"
+                     trace->reading.truncated ? ", and it is truncated"
+                     : trace->reading.is_ours
+                         ? ""
                          : "; torch.profiler needs ProfilerActivity.CUDA to record them");
 }
 

@@ -11,8 +11,11 @@ enum call_role {
     ROLE_OTHER,
     ROLE_RECORD,
     ROLE_STREAM_WAIT,
-    ROLE_POLL,
-    ROLE_SYNC, /* of a stream or an event */
+    ROLE_POLL,      /* whose result the trace does not give */
+    ROLE_POLL_BUSY, /* it found the work unfinished */
+    ROLE_POLL_DONE,
+    ROLE_KERNEL, /* a launch whose kernel has not been found */
+    ROLE_SYNC,   /* of a stream or an event */
     ROLE_DEVICE_SYNC,
     ROLE_FREE,   /* may wait for the device */
     ROLE_MERGED, /* now part of another call: the one around it, or the first poll of a loop */
@@ -76,9 +79,10 @@ struct trace {
     struct numbering call_names, work_names, devices, processes;
     int64_t host_end, end; /* of the last event on the host, and anywhere */
     struct reading reading;
-    uint64_t lost_works;    /* that the tracer could not record */
+    uint64_t lost_works;    /* that the tracer did not record */
     uint64_t orphan_works;  /* left out, because their calls are not in the file */
     uint64_t unknown_waits; /* streams that wait for an event, without saying which */
+    bool has_other_link;    /* its times are those of an imposed or a predicted link */
 };
 
 /* Free the trace also after a failure. */

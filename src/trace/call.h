@@ -21,6 +21,7 @@ enum call_effect {
     EFFECT_DESTROYS,
     EFFECT_UNLOADS,
     EFFECT_BEGINS_CAPTURE,
+    EFFECT_DRAINS, /* it may wait for all the work of a context */
 };
 
 /* An entry point. All but its name is filled in at its first call. */
@@ -67,6 +68,7 @@ struct call {
 
     /* Its parameters; NULL for those that it lacks. */
     CUstream default_stream; /* what a NULL stream means to it */
+    CUcontext context;
     CUstream stream;
     CUevent event;
     CUfunction function;

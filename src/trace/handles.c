@@ -50,6 +50,15 @@ static int current_device(void)
     return device >= 0 && device < GPU_LIMIT ? device : 0;
 }
 
+int context_device(CUcontext context)
+{
+    if (!context || cuda_direct.cuCtxPushCurrent_v2(context) != CUDA_SUCCESS)
+        return current_device();
+    const int device = current_device();
+    cuda_direct.cuCtxPopCurrent_v2(&context);
+    return device;
+}
+
 static struct stream_name add_stream(CUstream stream, unsigned flags)
 {
     const struct stream_name name = recorder_add_stream(

@@ -8,6 +8,9 @@
 struct stream_name stream_name_of(CUstream stream);
 struct stream_name stream_learn(CUstream stream);
 
+/* The GPU of a context, or with NULL of the current one. */
+int context_device(CUcontext context);
+
 void event_note_record(CUevent event, struct event_record record);
 struct event_record event_last_record(CUevent event);
 

@@ -89,6 +89,8 @@ static bool crosses(const struct call_record *record)
 
 static enum link_call kind_of(const struct call_record *record)
 {
+    if (record->captured)
+        return link_refine_captured(record->site->kind);
     return link_refine_copy(record->site->kind, crosses(record),
                             record->copy == COPY_TO_HOST && record->pageable);
 }

@@ -62,8 +62,9 @@ char *line_of_call(char *at, const struct call_record *call, int pid)
     at = stpcpy(stpcpy(at, call->site->name), "\"");
     at = put_span(at, pid, (uint64_t)call->thread, call->start, call->end);
     at = put_correlation(at, call->correlation);
-    if (call->stream.number)
-        at = PUT(PUT(at, "stream", call->stream.number), "device", call->stream.device);
+    at = PUT_UNLESS_0(at, "stream", call->stream.number);
+    if (call->stream.number || call->site->effect == EFFECT_DRAINS)
+        at = PUT(at, "device", call->stream.device);
     at = PUT_UNLESS_0(at, "bytes", call->bytes);
     if (call->copy)
         at = stpcpy(stpcpy(stpcpy(at, ",\"copy\":\""), copy_direction_names[call->copy]), "\"");
@@ -177,6 +178,11 @@ char *line_of_overhead(char *at, int pid, const struct overhead *overhead)
     at = PUT(PUT(at, "launch_ns", overhead->launch_ns), "kernel_ns", overhead->kernel_ns);
     at = PUT_UNLESS_0(at, "empty_launch_ns", overhead->empty_launch_ns);
     return stpcpy(PUT_UNLESS_0(at, "empty_kernel_ns", overhead->empty_kernel_ns), END);
+}
+
+char *line_of_link(char *at, int pid)
+{
+    return at + sprintf(at, FACT("cushion_link") END, pid, NO_THREAD);
 }
 
 char *line_of_loss(char *at, int pid, uint64_t events)

@@ -33,6 +33,7 @@ char *line_of_process(char *at, int pid, const char *name);
 char *line_of_life(char *at, int pid, int64_t start, int64_t end);
 char *line_of_stream(char *at, struct stream_name stream, const char *kind);
 char *line_of_overhead(char *at, int pid, const struct overhead *overhead);
+char *line_of_link(char *at, int pid);
 char *line_of_loss(char *at, int pid, uint64_t events);
 
 extern const char *const copy_direction_names[];

@@ -191,6 +191,11 @@ void recorder_add_overhead(const struct overhead *overhead)
     ADD_LINE(line_of_overhead, pid, overhead);
 }
 
+void recorder_add_link(void)
+{
+    ADD_LINE(line_of_link, pid);
+}
+
 void recorder_add_loss(uint64_t events)
 {
     ADD_LINE(line_of_loss, pid, events);

@@ -21,5 +21,6 @@ uint64_t recorder_graph_row(uint32_t drivers_stream);
 void recorder_add_call(const struct call_record *call);
 void recorder_add_work(const struct gpu_work *work);
 void recorder_add_overhead(const struct overhead *overhead);
+void recorder_add_link(void);
 void recorder_add_loss(uint64_t events);
 struct stream_name recorder_add_stream(int device, const char *kind);

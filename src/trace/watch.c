@@ -30,9 +30,10 @@ static enum call_effect effect_of(const char *name)
         [EFFECT_DESTROYS] = "*Destroy*",
         [EFFECT_UNLOADS] = "*Unload",
         [EFFECT_BEGINS_CAPTURE] = "*BeginCapture*",
+        [EFFECT_DRAINS] = "cu@(CtxSynchronize|MemFree)*",
     };
     for (size_t effect = EFFECT_NONE + 1; effect < COUNT_OF(patterns); effect++)
-        if (fnmatch(patterns[effect], name, 0) == 0)
+        if (fnmatch(patterns[effect], name, FNM_EXTMATCH) == 0)
             return (enum call_effect)effect;
     return EFFECT_NONE;
 }
@@ -48,7 +49,10 @@ static void stop_in_child(void)
 static void start(void)
 {
     tracing = recorder_start();
-    watch_is_off = !impose_start() && !tracing;
+    const bool is_imposed = impose_start();
+    if (is_imposed)
+        recorder_add_link();
+    watch_is_off = !is_imposed && !tracing;
     if (!watch_is_off)
         pthread_atfork(NULL, NULL, stop_in_child);
 }
@@ -112,7 +116,8 @@ static int64_t time_watching(void)
     return least;
 }
 
-/* Not before the first work: calibration needs a context, and CUPTI slows the making of one. */
+/* Not before the first work: calibration needs a context, and CUPTI slows the making of one. Nor in
+ * a capture, where its kernels and its module have no place. */
 static void start_seeing_gpu(struct call *call)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -152,11 +157,13 @@ void watch_begin(struct call *call)
     if (starts_work && call->function)
         record->argument_bytes = function_recall_arguments(call->function);
     if (tracing) {
-        if (!sees_gpu && (starts_work || call->new_exec))
+        if (!sees_gpu && ((starts_work && !record->captured) || call->new_exec))
             start_seeing_gpu(call);
         record->correlation = recorder_next_call();
         if (call->stream)
             record->stream = stream_name_of(call->stream);
+        else if (record->site->effect == EFFECT_DRAINS)
+            record->stream.device = context_device(call->context);
         if (call->event && record->site->effect == EFFECT_NONE)
             record->awaited = event_last_record(call->event);
         if (starts_work)

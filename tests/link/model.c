@@ -9,9 +9,11 @@ static void bandwidths_are_read_as_typed(void **state)
         const char *text;
         uint64_t bytes;
     } cases[] = {
-        {"10Gb/s", 1250000000},    {"10GB/s", 10000000000}, {" 10 gb / S\r\n", 1250000000},
-        {"10Gbps", 1250000000},    {"10GBps", 10000000000}, {"10 GBit/s", 1250000000},
-        {"2.5 Mbytes/s", 2500000}, {"1GiB/s", 1 << 30},     {"8000b/s", 1000},
+        {"10 Gbits/sec", 1250000000}, {"10Gb/s", 1250000000},
+        {"10GB/s", 10000000000},      {" 10 gb / S\r\n", 1250000000},
+        {"10Gbps", 1250000000},       {"10GBps", 10000000000},
+        {"10 GBit/s", 1250000000},    {"2.5 Mbytes/s", 2500000},
+        {"1GiB/s", 1 << 30},          {"8000b/s", 1000},
     };
     struct error error;
     double rate;

@@ -75,6 +75,7 @@ static void the_timeline_is_a_trace_of_the_predicted_run(void **state)
     const double predicted = number_at("first", "/predicted_seconds");
     assert_true(predicted > number_at("first", "/recorded_seconds"));
     assert_float_equal(number_at("second", "/recorded_seconds") / predicted, 1, 1e-6);
+    assert_contains(run_expecting(2, SIMULATE "--link infiniband t.json").err, "count twice");
 }
 
 static void a_truncated_trace_says_how_much_was_used(void **state)
@@ -88,6 +89,14 @@ static void a_truncated_trace_says_how_much_was_used(void **state)
     assert_string_equal(json_at("out", "/truncated"), "true");
     assert_contains(run_expecting(0, "gzip <a.json | head -c 9000 >cut; " SIMULATE "cut").err,
                     "cut is truncated; used its first");
+}
+
+static void kernels_that_a_killed_program_lost_are_counted(void **state)
+{
+    (void)state;
+    run_expecting(0, "grep -v '\"kernel\"' $SOURCE/tests/trace/sample.json >cut");
+    assert_contains(run_expecting(0, SIMULATE "--json cut >out").err, "cut lacks 1 GPU events");
+    assert_string_equal(json_at("out", "/gpu_events_missed"), "1");
 }
 
 static void mistakes_are_named(void **state)
@@ -133,6 +142,7 @@ int main(void)
         SCRATCH_TEST(a_sweep_has_a_table_limits_and_a_chart),
         SCRATCH_TEST(the_timeline_is_a_trace_of_the_predicted_run),
         SCRATCH_TEST(a_truncated_trace_says_how_much_was_used),
+        SCRATCH_TEST(kernels_that_a_killed_program_lost_are_counted),
         SCRATCH_TEST(mistakes_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

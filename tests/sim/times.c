@@ -1,78 +1,5 @@
-/* Small traces whose predictions are derived on paper. Times are in microseconds. */
-#include <stdio.h>
-#include <string.h>
-
-#include "sim/prediction.h"
-#include "support/test.h"
-
-#define US 1000
-#define UP "Memcpy HtoD (Pinned -> Device)"
-#define DOWN "Memcpy DtoH (Device -> Pinned)"
-#define ON(stream) ",\"device\":0,\"stream\":" #stream
-#define EVENT(record) ",\"wait_on_cuda_event_record_corr_id\":" #record
-#define BYTES(count) ",\"bytes\":" #count
-
-static FILE *file;
-static int correlation;
-static struct prediction prediction;
-
-static void event(const char *category, const char *name, int thread, int start, int end,
-                  const char *arguments)
-{
-    if (!file) {
-        assert_non_null(file = fopen("trace.json", "w"));
-        fputs("{\"traceEvents\":[{}", file);
-        correlation = 0;
-    }
-    correlation += strcmp(category, "cuda_driver") == 0;
-    fprintf(file,
-            ",{\"ph\":\"X\",\"cat\":\"%s\",\"name\":\"%s\",\"pid\":1,\"tid\":%d,"
-            "\"ts\":%lld.001,\"dur\":%d,\"args\":{\"correlation\":%d%s}}",
-            category, name, thread, 1700000000000000LL + start, end - start, correlation,
-            arguments);
-}
-
-static void call(const char *name, int start, int end, const char *arguments)
-{
-    event("cuda_driver", name, 1, start, end, arguments);
-}
-
-/* These belong to the call before them. */
-static void kernel(int start, int end, const char *arguments)
-{
-    event("kernel", "kernel", 0, start, end, arguments);
-}
-
-static void copy(const char *name, int start, int end, const char *arguments)
-{
-    event("gpu_memcpy", name, 0, start, end, arguments);
-}
-
-static void stream_kind(int stream, const char *kind)
-{
-    fprintf(file,
-            ",{\"ph\":\"M\",\"name\":\"cushion_stream\",\"args\":{\"stream\":%d,\"device\":0,"
-            "\"kind\":\"%s\"}}",
-            stream, kind);
-}
-
-/* In nanoseconds. `added` is the latency beyond the recorded link's. */
-static int64_t predicted(enum link_protocol protocol, int added, double bytes_per_second)
-{
-    if (file) {
-        fputs("]}", file);
-        fclose(file);
-        file = NULL;
-    }
-    const struct link link = {.protocol = protocol,
-                              .latency_ns = LINK_NATIVE_LATENCY_NS + added * US,
-                              .bytes_per_second = bytes_per_second};
-    struct error error;
-    prediction_free(&prediction);
-    if (!predict(&prediction, "trace.json", &(struct question){.link = &link}, &error))
-        fail_msg("%s", error.message);
-    return prediction.predicted_ns;
-}
+/* Small traces whose predictions are derived on paper. */
+#include "sim/small_trace.h"
 
 static void each_protocol_waits_for_its_own_calls(void **state)
 {
@@ -214,26 +141,14 @@ static void the_branches_of_a_graph_overlap(void **state)
     assert_int_equal(predicted(LINK_NONBLOCKING, 50, 0), (408 + 100) * US);
 }
 
-static void a_silent_thread_waits_for_the_busy_one(void **state)
+static void a_quicker_link_does_not_shorten_a_query(void **state)
 {
     (void)state;
     call("cuLaunchKernel", 0, 5, ON(1));
-    kernel(5, 10, ON(1));
-    event("cuda_driver", "cuMemAlloc_v2", 2, 100, 102, "");
-    event("cuda_driver", "cuMemAlloc_v2", 2, 110, 112, "");
-    call("cuCtxGetCurrent", 200, 201, "");
-    event("cpu_op", "aten::add", 1, 210, 300, "");
-    assert_int_equal(predicted(LINK_NONBLOCKING, 50, 0), (300 + 2 * 100) * US);
-}
-
-static void a_loop_of_polls_is_one_wait(void **state)
-{
-    (void)state;
-    call("cuLaunchKernel", 0, 5, ON(1));
-    kernel(5, 200, ON(1));
-    for (int i = 1; i <= 20; i++)
-        call("cuStreamQuery", 10 * i, 10 * i + 2, ON(1));
-    assert_int_equal(predicted(LINK_NONBLOCKING, 50, 0), (202 + 100) * US);
+    kernel(5, 8, ON(1));
+    call("cuDeviceGetAttribute", 10, 13, "");
+    call("cuMemAlloc_v2", 20, 30, "");
+    assert_int_equal(predicted(LINK_NONBLOCKING, -1, 0), (30 - 2) * US);
 }
 
 static void a_call_of_no_known_name_is_a_launch_if_it_has_a_kernel(void **state)
@@ -300,8 +215,7 @@ int main(void)
         SCRATCH_TEST(events_and_the_default_stream_order_work),
         SCRATCH_TEST(the_profilers_sync_events_name_the_stream),
         SCRATCH_TEST(the_branches_of_a_graph_overlap),
-        SCRATCH_TEST(a_silent_thread_waits_for_the_busy_one),
-        SCRATCH_TEST(a_loop_of_polls_is_one_wait),
+        SCRATCH_TEST(a_quicker_link_does_not_shorten_a_query),
         SCRATCH_TEST(a_call_of_no_known_name_is_a_launch_if_it_has_a_kernel),
         SCRATCH_TEST(a_call_inside_another_crosses_the_link_once),
         SCRATCH_TEST(a_full_queue_is_not_host_time),

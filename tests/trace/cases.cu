@@ -106,6 +106,49 @@ static bool two_uploads()
     return cudaDeviceSynchronize() == cudaSuccess;
 }
 
+/* Waits for the first GPU after it last gave work to the second. */
+static bool two_gpus()
+{
+    set_up();
+    cudaMemcpyAsync(on_gpu, pinned, BYTES, cudaMemcpyHostToDevice, second);
+    void *other;
+    cudaSetDevice(1);
+    cudaMalloc(&other, BYTES);
+    cudaMemset(other, 0, BYTES);
+    cudaSetDevice(0);
+    cudaDeviceSynchronize();
+    cudaSetDevice(1);
+    return cudaDeviceSynchronize() == cudaSuccess;
+}
+
+/* Its first launch is a captured one. */
+static bool captures_first()
+{
+    cudaGraph_t captured;
+    cudaGraphExec_t exec;
+    cudaMalloc(&on_gpu, BYTES);
+    cudaStreamCreate(&first);
+    cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+    add_one(first);
+    cudaStreamEndCapture(first, &captured);
+    cudaGraphInstantiate(&exec, captured);
+    cudaGraphLaunch(exec, first);
+    return cudaStreamSynchronize(first) == cudaSuccess && cudaGetLastError() == cudaSuccess;
+}
+
+/* The second stream is likely to get the handle of the first. */
+static bool renews_stream()
+{
+    set_up();
+    for (int i = 0; i < 2; i++) {
+        cudaStreamDestroy(first);
+        cudaStreamCreate(&first);
+        add_one(first, 1);
+        cudaStreamSynchronize(first);
+    }
+    return cudaGetLastError() == cudaSuccess;
+}
+
 static void *poll(void *)
 {
     for (int i = 0; i < 20000; i++)
@@ -190,11 +233,19 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         bool (*run)();
-    } all[] = {{"pipeline", pipeline}, {"graph", graph},
-               {"launches", launches}, {"threads", threads},
-               {"killed", killed},     {"two_uploads", two_uploads},
-               {"forks", forks},       {"resets", resets},
-               {"profiled", profiled}, {"profiled_later", profiled_later}};
+    } all[] = {{"pipeline", pipeline},
+               {"graph", graph},
+               {"launches", launches},
+               {"threads", threads},
+               {"killed", killed},
+               {"two_uploads", two_uploads},
+               {"forks", forks},
+               {"resets", resets},
+               {"two_gpus", two_gpus},
+               {"captures_first", captures_first},
+               {"renews_stream", renews_stream},
+               {"profiled", profiled},
+               {"profiled_later", profiled_later}};
     for (const auto &each : all)
         if (argc == 2 && strcmp(argv[1], each.name) == 0)
             return each.run() ? 0 : 1;

@@ -65,6 +65,14 @@ static void copies_take_their_time_in_their_streams(void **state)
     assert_true(end_of(only("cuStreamSynchronize")) >= end_of(nth("cases::add", 1)) + UPLOAD_US);
 }
 
+static void an_imposed_link_is_not_counted_twice(void **state)
+{
+    (void)state;
+    run_over("--latency 100us", "pipeline");
+    run_expecting(0, "cushion simulate t.json");
+    assert_contains(run_expecting(2, "cushion simulate --latency 100us t.json").err, "count twice");
+}
+
 static void results_stay_right_under_a_link_and_a_fence(void **state)
 {
     (void)state;
@@ -107,6 +115,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(protocol_decides_which_calls_wait),
         SCRATCH_TEST(launches_queue_for_the_channel_while_the_host_goes_on),
         SCRATCH_TEST(copies_take_their_time_in_their_streams),
+        SCRATCH_TEST(an_imposed_link_is_not_counted_twice),
         SCRATCH_TEST(results_stay_right_under_a_link_and_a_fence),
         SCRATCH_TEST(bad_links_are_refused_before_the_program_starts),
         SCRATCH_TEST(benchmark_runs_from_trace_to_verdict),

@@ -95,6 +95,36 @@ static void graph_nodes_belong_to_their_launch(void **state)
                             text(nth("cases::add", 1), "graph node id"));
 }
 
+static void calibration_keeps_out_of_a_capture(void **state)
+{
+    (void)state;
+    trace(0, "", "trace_cases captures_first");
+    assert_caused(only("cuGraphLaunch"), "cases::add");
+    assert_int_equal(number(only("cuLaunchKernel*"), "tracing_ns"), 0);
+    assert_true(number(only("cushion_calibration"), "empty_kernel_ns") > 0);
+}
+
+static void a_new_stream_gets_a_new_number(void **state)
+{
+    (void)state;
+    trace(0, "", "trace_cases renews_stream");
+    assert_same(nth("cuLaunchKernel*", 0), nth("cuStreamCreate*", 2), "stream");
+    assert_same(nth("cuLaunchKernel*", 1), nth("cuStreamCreate*", 3), "stream");
+    assert_int_equal(number(nth("cuLaunchKernel*", 1), "argument_bytes"), 12);
+}
+
+static void synchronisation_names_its_gpu(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    trace(0, "--virtual-gpus 2", "trace_cases two_gpus");
+    assert_string_equal(text(nth("cuCtxSynchronize*", 0), "device"), "0");
+    assert_string_equal(text(nth("cuCtxSynchronize*", 1), "device"), "1");
+    run_expecting(0, "cushion simulate --bandwidth 1kB/s --timeline slow.json t.json");
+    load_trace("slow.json");
+    assert_true(end_of(nth("cuCtxSynchronize*", 0)) >= end_of(only("Memcpy HtoD (Pinned*")));
+}
+
 static void fence_and_injection_work_while_tracing(void **state)
 {
     (void)state;
@@ -198,6 +228,9 @@ int main(int argc, char **argv)
         SCRATCH_TEST(calls_are_joined_to_their_work),
         SCRATCH_TEST(simulator_replays_the_trace),
         SCRATCH_TEST(graph_nodes_belong_to_their_launch),
+        SCRATCH_TEST(calibration_keeps_out_of_a_capture),
+        SCRATCH_TEST(a_new_stream_gets_a_new_number),
+        SCRATCH_TEST(synchronisation_names_its_gpu),
         SCRATCH_TEST(fence_and_injection_work_while_tracing),
         SCRATCH_TEST(threads_lose_no_call_when_buffers_fill),
         SCRATCH_TEST(killed_program_leaves_a_whole_trace),
