@@ -51,7 +51,7 @@ static bool conclude(const struct ledger *ledger)
                     lost);
     if (is_whole && !has_work)
         log_message("the trace has no GPU work: the program finished no kernel, copy or memset, or "
-                    "was killed or left by _exit just after");
+                    "was killed just after");
     return is_whole;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/macros.h"
 #include "base/pointer_map.h"
 #include "driver/gpu.h"
 #include "trace/copies.h"
@@ -18,6 +19,15 @@ union fact {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pointer_map streams, events, functions, graphs;
+
+/* What a launch needs is also kept where it takes no lock: the size of the arguments of recent
+ * kernels, each in a word with its handle, and each thread's last stream. */
+enum {
+    RECENT_BITS = 12,
+    SIZE_BITS = 16, /* arguments take at most 32 KB */
+};
+static _Atomic uint64_t recent_functions[1 << RECENT_BITS];
+static _Atomic uint64_t stream_changes;
 
 /* Leaves *fact alone if the handle is unknown. */
 static bool recall(const struct pointer_map *map, const void *handle, union fact *fact)
@@ -64,6 +74,7 @@ static struct stream_name add_stream(CUstream stream, unsigned flags)
     const struct stream_name name = recorder_add_stream(
         current_device(), flags & CU_STREAM_NON_BLOCKING ? "non_blocking" : "blocking");
     keep(&streams, stream, (union fact){.stream = name});
+    stream_changes++;
     return name;
 }
 
@@ -93,10 +104,21 @@ struct stream_name stream_name_of(CUstream stream)
 {
     if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
         return default_stream_name(stream == CU_STREAM_LEGACY);
+    static _Thread_local struct {
+        CUstream stream;
+        uint64_t stream_changes;
+        struct stream_name name;
+    } last;
+    const uint64_t changes = stream_changes;
+    if (stream == last.stream && changes == last.stream_changes)
+        return last.name;
     union fact fact;
     /* The streams whose creation we do not see are those of green contexts. */
-    return recall(&streams, stream, &fact) ? fact.stream
-                                           : add_stream(stream, CU_STREAM_NON_BLOCKING);
+    last.name =
+        recall(&streams, stream, &fact) ? fact.stream : add_stream(stream, CU_STREAM_NON_BLOCKING);
+    last.stream = stream;
+    last.stream_changes = changes;
+    return last.name;
 }
 
 void event_note_record(CUevent event, struct event_record record)
@@ -113,8 +135,15 @@ struct event_record event_last_record(CUevent event)
 
 uint32_t function_recall_arguments(CUfunction function)
 {
+    const uint64_t handle = (uintptr_t)function, tag = handle << SIZE_BITS;
+    _Atomic uint64_t *recent =
+        &recent_functions[handle * 0x9E3779B97F4A7C15U >> (64 - RECENT_BITS)];
+    const uint64_t size = atomic_load_explicit(recent, memory_order_relaxed) ^ tag;
+    if (size >> SIZE_BITS == 0)
+        return (uint32_t)size;
     union fact fact = {.argument_bytes = 0};
-    recall(&functions, function, &fact);
+    if (recall(&functions, function, &fact))
+        atomic_store_explicit(recent, tag | fact.argument_bytes, memory_order_relaxed);
     return fact.argument_bytes;
 }
 
@@ -139,6 +168,8 @@ void functions_forget(void)
 {
     pthread_mutex_lock(&lock);
     pointer_map_clear(&functions, free);
+    for (size_t i = 0; i < COUNT_OF(recent_functions); i++)
+        atomic_store_explicit(&recent_functions[i], 0, memory_order_relaxed);
     pthread_mutex_unlock(&lock);
 }
 
@@ -158,6 +189,7 @@ void handles_forget(const struct call *call)
 {
     pthread_mutex_lock(&lock);
     free(pointer_map_take(&streams, call->stream));
+    stream_changes += call->stream != NULL;
     free(pointer_map_take(&events, call->event));
     free(pointer_map_take(&graphs, call->exec));
     pthread_mutex_unlock(&lock);

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -19,21 +20,32 @@ const char *const copy_direction_names[] = {[COPY_TO_DEVICE] = "HtoD",
                                             [COPY_ON_DEVICE] = "DtoD",
                                             [COPY_ON_HOST] = "HtoH"};
 
+static char *put_three_digits(char *at, unsigned number)
+{
+    at[0] = (char)('0' + number / 100);
+    at[1] = (char)('0' + number / 10 % 10);
+    at[2] = (char)('0' + number % 10);
+    return at + 3;
+}
+
 static char *put_number(char *at, uint64_t number)
 {
-    char digits[20], *first = digits + sizeof digits;
-    do
-        *--first = (char)('0' + number % 10);
-    while (number /= 10);
-    return mempcpy(at, first, (size_t)(digits + sizeof digits - first));
+    if (number >= 1000)
+        return put_three_digits(put_number(at, number / 1000), (unsigned)(number % 1000));
+    const unsigned small = (unsigned)number;
+    if (small >= 100)
+        return put_three_digits(at, small);
+    if (small >= 10)
+        *at++ = (char)('0' + small / 10);
+    *at = (char)('0' + small % 10);
+    return at + 1;
 }
 
 static char *put_microseconds(char *at, int64_t nanoseconds)
 {
-    char *point = put_number(at, (uint64_t)nanoseconds / 1000);
-    at = put_number(point, 1000 + (uint64_t)nanoseconds % 1000);
-    *point = '.';
-    return at;
+    at = put_number(at, (uint64_t)nanoseconds / 1000);
+    *at = '.';
+    return put_three_digits(at + 1, (unsigned)((uint64_t)nanoseconds % 1000));
 }
 
 #define PUT(at, key, number) put_number(stpcpy(at, ",\"" key "\":"), (uint64_t)(number))
@@ -88,11 +100,6 @@ static char *put_json(char *at, json_object *string)
                           : "\"?\"");
 }
 
-static void release_json(void *value)
-{
-    json_object_put(value);
-}
-
 /* Demangling takes microseconds, so the names are kept, up to a point. */
 static char *put_kernel_name(char *at, const char *symbol)
 {
@@ -102,16 +109,17 @@ static char *put_kernel_name(char *at, const char *symbol)
     static struct pointer_map names;
     static unsigned name_count;
     const void *key = (const void *)(uintptr_t)hash_bytes(symbol, strlen(symbol));
-    json_object *name = pointer_map_get(&names, key);
-    if (name)
-        return put_json(at, name);
+    const char *kept = pointer_map_get(&names, key);
+    if (kept)
+        return stpcpy(at, kept);
     if (++name_count % NAMES_KEPT == 0)
-        pointer_map_clear(&names, release_json);
-    name = user_text_json(kernel_name_of(symbol).text);
-    at = put_json(at, name);
-    if (name && !pointer_map_add(&names, key, name))
-        json_object_put(name);
-    return at;
+        pointer_map_clear(&names, free);
+    json_object *name = user_text_json(kernel_name_of(symbol).text);
+    char *end = put_json(at, name), *quoted = strdup(at);
+    json_object_put(name);
+    if (quoted && !pointer_map_add(&names, key, quoted))
+        free(quoted);
+    return end;
 }
 
 static char *put_shape(char *at, const char *key, const int shape[3])

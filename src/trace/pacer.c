@@ -11,7 +11,7 @@
 enum {
     HOLD_COUNT = 1 << 14, /* more than the driver queues */
     SPIN_NS = 300000,     /* a sleep can overrun by less than this */
-    ALERT_NS = 2000000,   /* for this long after a change, another is likely */
+    ALERT_NS = 10000000,  /* another change is likely this soon after one, across a few replies */
     WARM_UP_NS = 5000000, /* a core that has slept runs the program slower for a while */
     NAP_NS = 20000,
 };

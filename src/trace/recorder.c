@@ -1,8 +1,10 @@
 #include "trace/recorder.h"
 
 #include <errno.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -14,9 +16,10 @@
 #include "trace/file.h"
 
 enum {
-    CALLS_IN_BATCH = 1 << 15,
+    RING_SIZE = 1 << 15,
     TEXT_SIZE = 1 << 20,
-    WRITE_INTERVAL_US = 20000,
+    WRITE_INTERVAL_NS = 20000000,
+    LONGEST_LEAVING_MS = 1000,
     WRITES_PER_GPU_FLUSH = 5,
 
     /* Above these bits, a number tells the processes of a file apart. */
@@ -24,9 +27,9 @@ enum {
     STREAM_BITS = 24,
 };
 
-struct batch {
-    size_t count;
-    struct call_record calls[CALLS_IN_BATCH];
+struct slot {
+    _Atomic uint64_t filled; /* the number of its call, plus 1 */
+    struct call_record call;
 };
 
 static struct trace_file file;
@@ -37,11 +40,14 @@ static uint64_t first_graph_row;
 static atomic_bool is_open;
 static atomic_bool is_exiting; /* the thread is about to go, so each call writes itself */
 
-/* The program's threads fill one batch while the other is turned into text. */
-static pthread_mutex_t batch_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct batch *filling, *spare;
+static atomic_bool has_left;
+static sem_t leaving;
 
-/* It is taken before batch_lock, and is held for `spare` too. */
+/* The program's threads fill the ring without a lock. It is emptied under text_lock. */
+static struct slot *ring;
+static _Atomic uint64_t calls_added;
+static _Alignas(64) _Atomic uint64_t calls_written;
+
 static pthread_mutex_t text_lock = PTHREAD_MUTEX_INITIALIZER;
 static char *text, *text_end;
 
@@ -90,37 +96,50 @@ static void end_line(char *end)
 static void write_all(void)
 {
     pthread_mutex_lock(&text_lock);
-    pthread_mutex_lock(&batch_lock);
-    struct batch *full = filling;
-    filling = spare;
-    pthread_mutex_unlock(&batch_lock);
-    for (size_t i = 0; i < full->count; i++)
-        end_line(line_of_call(text_end, &full->calls[i], pid));
-    full->count = 0;
-    spare = full;
+    uint64_t next = calls_written;
+    for (; ring[next % RING_SIZE].filled == next + 1; next++)
+        end_line(line_of_call(text_end, &ring[next % RING_SIZE].call, pid));
+    calls_written = next;
     write_text();
     pthread_mutex_unlock(&text_lock);
 }
 
+static void finish(void)
+{
+    if (!is_open || atomic_exchange(&is_exiting, true))
+        return;
+    ADD_LINE(line_of_life, pid, loaded_at, clock_ns());
+    activity_finish();
+    write_all();
+}
+
+/* False if the process is leaving. */
+static bool rest(void)
+{
+    const int64_t end = clock_ns() + WRITE_INTERVAL_NS;
+    return sem_clockwait(&leaving, CLOCK_MONOTONIC,
+                         &(struct timespec){end / 1000000000, end % 1000000000}) != 0;
+}
+
 static void *keep_writing(void *unused)
 {
-    for (unsigned round = 1; is_open && !is_exiting; round++) {
-        usleep(WRITE_INTERVAL_US);
+    for (unsigned round = 1; is_open && !is_exiting && rest(); round++) {
         if (round % WRITES_PER_GPU_FLUSH == 0)
             activity_flush();
         write_all();
     }
+    finish();
+    has_left = true;
     return unused;
 }
 
-static void finish(void)
+void recorder_leave(void)
 {
-    if (!is_open)
+    if (!is_open || getpid() != pid) /* a child of vfork shares our memory */
         return;
-    is_exiting = true;
-    ADD_LINE(line_of_life, pid, loaded_at, clock_ns());
-    activity_finish();
-    write_all();
+    sem_post(&leaving);
+    for (int waited = 0; !has_left && waited < LONGEST_LEAVING_MS; waited++)
+        nanosleep(&(struct timespec){0, 1000000}, NULL);
 }
 
 bool recorder_start(void)
@@ -130,10 +149,11 @@ bool recorder_start(void)
     struct error error = {"out of memory"};
     unsigned process = 0;
     pid = getpid();
-    filling = calloc(1, sizeof *filling);
-    spare = calloc(1, sizeof *spare);
+    sem_init(&leaving, 0, 0);
+    ring = mmap(NULL, RING_SIZE * sizeof *ring, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0); /* no call meets a page fault */
     text = text_end = malloc(TEXT_SIZE);
-    is_open = filling && spare && text &&
+    is_open = ring != MAP_FAILED && text &&
               trace_file_of(&file, pid, ledger_own_entry()->rank, &error) &&
               trace_file_join(&file, &process, &error);
     const int failure = is_open ? thread_start_quiet(keep_writing) : 0;
@@ -169,15 +189,14 @@ uint64_t recorder_graph_row(uint32_t drivers_stream)
 
 void recorder_add_call(const struct call_record *call)
 {
-    for (bool added = false; !added;) {
-        pthread_mutex_lock(&batch_lock);
-        added = filling->count < CALLS_IN_BATCH;
-        if (added)
-            filling->calls[filling->count++] = *call;
-        pthread_mutex_unlock(&batch_lock);
-        if (!added || is_exiting)
-            write_all();
-    }
+    const uint64_t number = atomic_fetch_add_explicit(&calls_added, 1, memory_order_relaxed);
+    while (number - calls_written >= RING_SIZE)
+        write_all();
+    struct slot *slot = &ring[number % RING_SIZE];
+    slot->call = *call;
+    atomic_store_explicit(&slot->filled, number + 1, memory_order_release);
+    if (is_exiting)
+        write_all();
 }
 
 void recorder_add_work(const struct gpu_work *work)

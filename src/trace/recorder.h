@@ -10,6 +10,10 @@ bool recorder_start(void);
 /* In a forked child, whose parent writes what has been collected. */
 void recorder_abandon(void);
 
+/* Before _exit: has the rest written, and waits up to a second for that. It is safe in a signal
+ * handler, and in a process that is not traced. */
+void recorder_leave(void);
+
 /* Tells the user, and the tool, that the trace lacks something. */
 void recorder_fail(const struct error *reason);
 

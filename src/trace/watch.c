@@ -18,6 +18,7 @@
 
 atomic_bool watch_is_off;
 
+static atomic_bool has_started;
 static bool tracing;
 static atomic_bool has_captured;
 static atomic_bool sees_gpu; /* from then on `overhead` stands */
@@ -55,6 +56,15 @@ static void start(void)
     watch_is_off = !is_imposed && !tracing;
     if (!watch_is_off)
         pthread_atfork(NULL, NULL, stop_in_child);
+}
+
+static void start_once(struct call_record *record)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const int64_t before = clock_ns();
+    pthread_once(&once, start);
+    has_started = true;
+    record->tracing_ns = clock_ns() - before;
 }
 
 void watch_open(struct call *call, struct call_site *site, CUstream default_stream)
@@ -135,16 +145,16 @@ static void start_seeing_gpu(struct call *call)
         sees_gpu = true;
     }
     pthread_mutex_unlock(&lock);
-    call->record.tracing_ns = clock_ns() - start;
+    call->record.tracing_ns += clock_ns() - start;
 }
 
 void watch_begin(struct call *call)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct call_record *record = &call->record;
     if (record->site->kind == LINK_CALL_LOCAL)
         return;
-    pthread_once(&once, start);
+    if (!has_started)
+        start_once(record);
     if (watch_is_off)
         return;
     const bool starts_work = call_starts_work(record->site);

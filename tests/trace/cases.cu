@@ -190,6 +190,15 @@ static bool forks()
     return wait(NULL) > 0 && right;
 }
 
+/* As a worker of Python's multiprocessing does, after a child of vfork did the same. */
+static bool leaves()
+{
+    const bool right = pipeline();
+    if (vfork() == 0)
+        _exit(0);
+    _exit(right && wait(NULL) > 0 && pipeline() ? 0 : 1);
+}
+
 static bool resets()
 {
     return pipeline() && cudaDeviceReset() == cudaSuccess && pipeline();
@@ -240,6 +249,7 @@ int main(int argc, char **argv)
                {"killed", killed},
                {"two_uploads", two_uploads},
                {"forks", forks},
+               {"leaves", leaves},
                {"resets", resets},
                {"two_gpus", two_gpus},
                {"captures_first", captures_first},

@@ -154,6 +154,14 @@ static void killed_program_leaves_a_whole_trace(void **state)
     assert_caused(only("cuLaunchKernel*"), "cases::add");
 }
 
+static void program_that_skips_its_exit_handlers_loses_nothing(void **state)
+{
+    (void)state;
+    assert_string_equal(trace(0, "", "trace_cases leaves").err, "");
+    assert_int_equal(count_of("cases::add"), 2);
+    assert_true(end_of(only("process")) > end_of(nth("cuStreamSynchronize", 1)));
+}
+
 static void processes_share_a_file_or_get_their_own(void **state)
 {
     (void)state;
@@ -234,6 +242,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(fence_and_injection_work_while_tracing),
         SCRATCH_TEST(threads_lose_no_call_when_buffers_fill),
         SCRATCH_TEST(killed_program_leaves_a_whole_trace),
+        SCRATCH_TEST(program_that_skips_its_exit_handlers_loses_nothing),
         SCRATCH_TEST(processes_share_a_file_or_get_their_own),
         SCRATCH_TEST(another_profiler_is_named),
         SCRATCH_TEST(program_without_gpu_work_replaces_an_old_trace),
