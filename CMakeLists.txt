@@ -13,3 +13,4 @@ foreach(module IN LISTS modules)
     cmake_path(GET module PARENT_PATH folder)
     add_subdirectory(${folder})
 endforeach()
+add_subdirectory(packaging) # last, since it looks at what the modules build

@@ -1,21 +1,27 @@
 # The usual jobs. Each installs what it lacks (scripts/setup.sh); CMake does the building.
 
-PREFIX ?= /usr/local
+export PREFIX ?= /usr/local
 
-.PHONY: all demo test test-gpu bench lint format fuzz install clean
+.PHONY: all demo test test-gpu test-install bench lint format fuzz install package clean
 
 all:
 	@scripts/build.sh build
 
-demo: all
+demo:
+	@TARGET=demo scripts/build.sh build
 	@build/demo/run
 
 test: all
+	@scripts/setup.sh test
 	@scripts/build.sh build-sanitize -DCUSHION_SANITIZE=ON
 	@scripts/test.sh --label-exclude gpu build build-sanitize
 
 test-gpu: all
 	@scripts/test.sh --label-regex gpu build
+
+# It builds a clone twice over, so it is not a part of `make test`.
+test-install:
+	@tests/install/from-clone.sh
 
 bench: all
 	@bench/run
@@ -31,8 +37,15 @@ format:
 fuzz:
 	@scripts/fuzz.sh $(FUZZERS)
 
-install: all
-	@cmake --install build --prefix $(PREFIX)
+# DESTDIR stages it.
+install:
+	@scripts/install.sh "$$PREFIX"
+
+# The release: the only build that can set a real card's clocks, so it has a folder of its own.
+package:
+	@scripts/setup.sh package
+	@TARGET=installable scripts/build.sh build-package -DCUSHION_CARD_CONTROL=ON
+	@cd build-package && cpack
 
 clean:
-	rm -rf build build-sanitize build-fuzz
+	rm -rf build build-sanitize build-fuzz build-package

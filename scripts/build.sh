@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# build.sh FOLDER [CMAKE-OPTION...]: builds everything there. The options apply to a new folder.
+# build.sh FOLDER [CMAKE-OPTION...]: builds TARGET there, by default everything. The options apply
+# to a new folder.
 source "$(dirname "$0")/common.sh"
 
 configure "$@"
-cmake --build "$1"
+cmake --build "$1" --target "${TARGET:-all}"

@@ -9,10 +9,12 @@ say() {
     echo "$(basename "$0"): $*" >&2
 }
 
-# Prints the folder of the first CUDA 13 toolkit that has all that the build needs.
+# Prints the folder of the first CUDA 13 toolkit that has all that the build needs. The one that
+# build/ has comes first, since sudo changes PATH.
 find_cuda() {
-    local nvcc top
-    for nvcc in ${CUDACXX:-nvcc /usr/local/cuda/bin/nvcc} "$tools/cuda/bin/nvcc"; do
+    local nvcc top configured
+    configured=$(grep -soP '^CMAKE_CUDA_COMPILER:\w+=\K.*' build/CMakeCache.txt) || true
+    for nvcc in ${CUDACXX:-$configured nvcc /usr/local/cuda/bin/nvcc} "$tools/cuda/bin/nvcc"; do
         [[ $("$nvcc" --version 2>&1) == *"release 13."* ]] || continue
         top=$("$nvcc" --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p') || continue
         if ls "$top"/include/{cuda.h,cudaProfiler.h,cccl,cublas_v2.h,cupti.h,cufft.h,nvrtc.h} \

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# setup.sh [build|lint|fuzz]...: installs what those jobs lack, on Debian 12 or Ubuntu 24.04.
+# setup.sh [build|install|package|test|lint|fuzz]...: installs what those jobs lack, on Debian 12 or Ubuntu 24.04.
 # System packages come from apt; the CUDA compiler and the Python linters go in .tools/.
 source "$(dirname "$0")/common.sh"
 
@@ -7,8 +7,13 @@ source "$(dirname "$0")/common.sh"
 build_packages=(
     gcc:gcc g++:g++ cmake:cmake ninja-build:ninja libcap2-bin:/sbin/setcap
     libjson-c-dev:json-c/json.h libcmocka-dev:cmocka.h uthash-dev:uthash.h libstb-dev:stb/stb_ds.h
-    libzstd-dev:zstd.h liblz4-dev:lz4.h libyajl-dev:yajl/yajl_parse.h zlib1g-dev:zlib.h libpng-dev:png.h
+    libzstd-dev:zstd.h liblz4-dev:lz4.h libyajl-dev:yajl/yajl_parse.h zlib1g-dev:zlib.h
     libopenblas-dev:openblas_config.h python3:python3 fonts-dejavu-core:/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
+)
+install_packages=(help2man:help2man)
+package_packages=("${install_packages[@]}" dpkg-dev:dpkg-shlibdeps file:file)
+test_packages=(
+    "${package_packages[@]}" pkgconf:pkg-config bash-completion:/usr/share/bash-completion/bash_completion
 )
 lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck)
 cuda_wheels=(
@@ -62,7 +67,8 @@ make_driver_stub() {
     mkdir -p "$root/lib/stubs"
     for variant in PLAIN CUDA_API_PER_THREAD_DEFAULT_STREAM __CUDA_API_VERSION_INTERNAL; do
         gcc -E -P -D"$variant" -x c "$root/include/cuda.h"
-    done | sed -nE 's/.*\bCUresult +(cu[A-Za-z0-9_]+) *\(.*/int \1(void) { return 34; }/p' | sort -u |
+    done | tr '\n' ' ' | grep -oP '\bCUresult +\Kcu\w+(?= *\()' | sort -u |
+        sed 's/.*/int &(void) { return 34; }/' |
         gcc -shared -fPIC -x c - -Wl,-soname,libcuda.so.1 -o "$root/lib/stubs/libcuda.so"
 }
 
@@ -112,8 +118,11 @@ set_up_fuzz() {
 for job in "${@:-build}"; do
     case $job in
     build | lint | fuzz) "set_up_$job" ;;
+    install) need_packages "${install_packages[@]}" ;;
+    package) need_packages "${package_packages[@]}" ;;
+    test) need_packages "${test_packages[@]}" ;;
     *)
-        say "unknown job \"$job\"; write build, lint or fuzz"
+        say "unknown job \"$job\"; write build, install, package, test, lint or fuzz"
         exit 2
         ;;
     esac

@@ -5,6 +5,3 @@ target_link_libraries(cushion PRIVATE campaign check passes faultmap inventory l
                       trace_file vgpu_card)
 target_compile_definitions(cushion PRIVATE CUSHION_VERSION="${PROJECT_VERSION}")
 set_target_properties(cushion PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CUSHION_BIN_DIR})
-
-install(TARGETS cushion DESTINATION bin)
-install(DIRECTORY ${CUSHION_LIB_DIR} DESTINATION lib USE_SOURCE_PERMISSIONS)

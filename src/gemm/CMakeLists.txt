@@ -21,5 +21,3 @@ target_link_libraries(cushion-verify PRIVATE checksums)
 target_link_options(cushion-verify PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(cushion-verify PROPERTIES SOVERSION 0
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-install(TARGETS cushion-verify DESTINATION lib)
-install(FILES ${PROJECT_SOURCE_DIR}/include/cushion/verify.h DESTINATION include/cushion)
