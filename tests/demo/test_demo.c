@@ -10,21 +10,19 @@
 
 extern const unsigned char filter_image[];
 
-static long wrong_pixels(const char *text)
-{
-    static const char before[] = "Output 2 differs from the healthy one in ";
-    assert_contains(text, before);
-    return strtol(strstr(text, before) + strlen(before), NULL, 10);
-}
-
-static void the_broken_sm_shows_and_the_fence_hides_it(void **state)
+static void it_tells_the_whole_story(void **state)
 {
     (void)state;
     static const int sizes[] = {16, 132};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         const char *text = run_expecting(0, DEMO "--virtual=%d 'my pictures'", sizes[i]).out;
-        assert_true(wrong_pixels(text) > 3000);
-        assert_contains(text, "Output 3 matches the healthy one exactly.");
+        assert_contains(text, " pixels are wrong");
+        assert_true(strtol(strstr(text, "=> ") + strlen("=> "), NULL, 10) > 3000);
+        assert_contains(text, "faulty: GPU 0 SM 7 ");
+        assert_contains(text, "The picture equals the healthy one");
+        assert_contains(text, "3 of 262144 elements are wrong");
+        assert_contains(text, "0 of 262144 elements are wrong");
+        assert_contains(text, "One block rolled back");
         run_expecting(
             0, "head -c 4 'my pictures/demo.png' | grep -qa PNG && rm 'my pictures/demo.png'");
     }
@@ -42,20 +40,33 @@ static void the_users_map_and_settings_play_no_part(void **state)
     (void)state;
     run_expecting(0, "cushion map --virtual add 0-13 && echo damaged | tee state/maps/*.json &&"
                      "cp -r state before && mkdir tmp");
-    run_expecting(0, "TMPDIR=$PWD/tmp CUSHION_FENCE=off " DEMO "--virtual .");
+    run_expecting(0,
+                  "TMPDIR=$PWD/tmp CUSHION_FENCE=off CUDA_VISIBLE_DEVICES=3 " DEMO "--virtual .");
     run_expecting(0, "diff -r before state && rmdir tmp");
 }
 
-/* In a copy of the build, with a filter that always runs on a GPU without faults. */
-static void it_fails_if_the_fault_does_not_show(void **state)
+/* In a copy of the demo, whose `cushion` has one step's arguments spoiled. */
+static void each_step_checks_its_claim(void **state)
 {
     (void)state;
-    run_expecting(
-        0, "mkdir demo programs && cp " DEMO "demo && "
-           "cushion run --virtual image_filter >healthy.ppm && "
-           "printf '#!/bin/sh\\n%%s >/dev/null; cat healthy.ppm' $BUILD/programs/image_filter"
-           " >programs/image_filter && chmod +x programs/image_filter");
-    assert_contains(run_expecting(1, "demo/run --virtual").err, "The demo failed");
+    static const struct {
+        const char *argument, *spoiled, *complaint;
+    } cases[] = {
+        {"--fence off", "--bad-sm 7", "not true that 0 pixels are wrong"},
+        {"--brief", "--state-dir elsewhere", "not true that SM 7 is now in the fault map"},
+        {"22 -- image", "22 --fence off -- image", "not true that the picture equals"},
+        {"--verify all", "--verify off", "the exit status is 1, not 0"},
+        {"--checkpoint off", "", "not true that without checkpoints"},
+        {"json -- check", "json --checkpoint off -- check", "not true that one block rolled back"},
+    };
+    run_expecting(0, "mkdir demo bin && cp " DEMO "demo");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        run_expecting(0,
+                      "echo 'exec '$BUILD'/bin/cushion $(echo $* | sed \"s/%s/%s/\")' >bin/cushion"
+                      " && chmod +x bin/cushion",
+                      cases[i].argument, cases[i].spoiled);
+        assert_contains(run_expecting(1, "demo/run --virtual").err, cases[i].complaint);
+    }
 }
 
 static unsigned damaged_values(bool real_card)
@@ -86,10 +97,10 @@ static void a_real_card_gets_all_of_the_damage(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCRATCH_TEST(the_broken_sm_shows_and_the_fence_hides_it),
+        SCRATCH_TEST(it_tells_the_whole_story),
         SCRATCH_TEST(the_picture_repeats),
         SCRATCH_TEST(the_users_map_and_settings_play_no_part),
-        SCRATCH_TEST(it_fails_if_the_fault_does_not_show),
+        SCRATCH_TEST(each_step_checks_its_claim),
         SCRATCH_TEST(a_real_card_gets_all_of_the_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
