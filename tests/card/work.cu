@@ -32,13 +32,31 @@ template <typename T> static std::vector<T> download(const T *values, size_t cou
     return copy;
 }
 
+static void say_waiting()
+{
+    fclose(fopen("waiting", "w"));
+}
+
+static void wait_for_go(void *)
+{
+    for (int i = 0; i < 60000 && access("go", F_OK) != 0; i++)
+        usleep(1000);
+}
+
+/* Whether work is submitted at once, but runs only when the file "go" is there. */
+static bool defers;
+
 template <typename Work> static void print_milliseconds(Work work)
 {
     cudaEvent_t start, end;
     check(cudaEventCreate(&start));
     check(cudaEventCreate(&end));
+    if (defers)
+        check(cudaLaunchHostFunc(nullptr, wait_for_go, nullptr));
     check(cudaEventRecord(start));
     work();
+    if (defers)
+        say_waiting();
     check(cudaEventRecord(end));
     check(cudaEventSynchronize(end));
     float milliseconds;
@@ -108,14 +126,15 @@ static void copy(size_t bytes)
     print_milliseconds([&] { cudaMemcpy(device, host.data(), bytes, cudaMemcpyHostToDevice); });
 }
 
-static void wait_for_file(void *path)
+static void leave_a_child()
 {
-    fclose(fopen("waiting", "w"));
-    for (int i = 0; i < 60000 && access((const char *)path, F_OK) != 0; i++)
-        usleep(1000);
+    if (fork() != 0)
+        return;
+    wait_for_go(nullptr);
+    _exit(0);
 }
 
-/* "wait" holds up the stream until the file "go" is there; the steps after it are submitted. */
+/* Runs steps of the form NAME[:SIZE[:TIMES[:BATCHES]]]. */
 int main(int argc, char **argv)
 {
     setvbuf(stdout, nullptr, _IOLBF, 0);
@@ -143,8 +162,12 @@ int main(int argc, char **argv)
             check(cudaFree(nullptr));
         else if (step == "reset")
             check(cudaDeviceReset());
+        else if (step == "defer")
+            defers = true;
+        else if (step == "fork")
+            leave_a_child();
         else if (step == "pause")
-            wait_for_file((void *)"go");
+            say_waiting(), wait_for_go(nullptr);
         else
             return 2;
     }
