@@ -154,7 +154,8 @@ static void the_option_is_checked_first(void **state)
         assert_contains(run("cushion %s --virtual --virtual-card x", commands[i]).err,
                         "gtx980 or random:SEED");
     assert_contains(
-        run_expecting(3, "cushion run --virtual -- env CUSHION_VIRTUAL_CARD=x card_work context").err,
+        run_expecting(3, "cushion run --virtual -- env CUSHION_VIRTUAL_CARD=x card_work context")
+            .err,
         "gtx980 or random:SEED");
 }
 

@@ -64,7 +64,7 @@ static void a_fault_flips_any_one_bit_of_any_sum(void **state)
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         const uint64_t before = card_now().product_faults, elements = UINT64_C(3) * 300 * 300;
         const struct damage damage = damage_of(kinds[i].steps);
-        assert_near(damage.count, 500, 70); /* not once for each of the 27 tiles */
+        assert_near(damage.count, 500, 70);              /* not once for each of the 27 tiles */
         assert_in_range(damage.with_several_bits, 0, 1); /* two faults may meet */
         assert_int_equal(damage.count + damage.with_several_bits,
                          card_now().product_faults - before);

@@ -82,12 +82,12 @@ void undervolt(int offset_mhz)
 
 int start_waiting(const char *steps)
 {
-    const struct outcome started =
-        run_expecting(0,
-                      "rm -f go waiting done; { " ON_CARD
-                      "-- sh -c 'echo $$ >pid; exec card_work %s' >output 2>&1; touch done; } & "
-                      AWAIT("waiting") "cat waiting pid",
-                      steps);
+    const struct outcome started = run_expecting(
+        0,
+        "rm -f go waiting done; { " ON_CARD
+        "-- sh -c 'echo $$ >pid; exec card_work %s' >output 2>&1; touch done; } & " AWAIT(
+            "waiting") "cat waiting pid",
+        steps);
     return (int)strtol(started.out, NULL, 10);
 }
 

@@ -1,6 +1,7 @@
 /* An ordinary CUDA program for the virtual card's tests. Each result is one line. */
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -34,7 +35,7 @@ template <typename T> static std::vector<T> download(const T *values, size_t cou
 
 static void say_waiting()
 {
-    fclose(fopen("waiting", "w"));
+    close(creat("waiting", 0644));
 }
 
 static void wait_for_go(void *)
@@ -139,10 +140,12 @@ int main(int argc, char **argv)
 {
     setvbuf(stdout, nullptr, _IOLBF, 0);
     for (int i = 1; i < argc; i++) {
-        char name[16];
-        int size = 0, times = 1, batches = 1;
-        sscanf(argv[i], "%15[a-z0-9]:%d:%d:%d", name, &size, &times, &batches);
-        const std::string step = name;
+        char *rest = argv[i];
+        const std::string step = strsep(&rest, ":");
+        const auto next_number = [&] {
+            return rest ? (int)strtol(strsep(&rest, ":"), nullptr, 10) : 1;
+        };
+        const int size = next_number(), times = next_number(), batches = next_number();
         if (step == "fp32")
             multiply<float, float>(CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F, size, times,
                                    batches);

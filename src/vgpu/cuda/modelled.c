@@ -64,7 +64,7 @@ CUresult modelled_add_context(struct device *device)
 
 void modelled_remove_context(struct device *device)
 {
-    if (device->contexts && --device->contexts == 0)
+    if (is_on && --device->contexts == 0)
         close(device->hold);
 }
 
