@@ -193,13 +193,20 @@ static void describe_error(const struct incident *incident)
     const bool is_located = incident->was_searched && !smset_is_empty(&blame->suspect);
     if (shown++ == MESSAGES_SHOWN)
         log_message("further errors in matrix products are counted, but not shown");
-    if (shown <= MESSAGES_SHOWN)
-        log_message(
-            "%s: wrong result in %s, %s%s%s%s%s", incident->station->gpu.uuid, incident->product,
-            incident->repaired == incident->errors ? "repaired" : "not repaired",
-            is_located ? "; it recurs on SM " : "",
-            is_located ? smset_format(&blame->suspect).text : "",
-            blame->why_not.message[0] ? "; no SM can be named: " : "", blame->why_not.message);
+    if (shown > MESSAGES_SHOWN)
+        return;
+    log_message("%s: wrong result in %s, %s%s%s%s%s", incident->station->gpu.uuid,
+                incident->product,
+                incident->repaired == incident->errors ? "repaired" : "not repaired",
+                is_located ? "; it recurs on SM " : "",
+                is_located ? smset_format(&blame->suspect).text : "",
+                blame->why_not.message[0] ? "; no SM can be named: " : "", blame->why_not.message);
+    const struct replacement *first = &incident->now->replacement;
+    if (incident->check->method == BY_CHECKSUMS)
+        log_message("element (%" PRId64 ", %" PRId64 ") of matrix %" PRId64
+                    " was %.17g and not %.17g, where rounding explains %.2g",
+                    first->row, first->column, first->member, first->found, first->right,
+                    first->bound);
 }
 
 static void react(const struct incident *incident, int64_t clean_ms)

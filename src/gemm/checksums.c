@@ -22,11 +22,13 @@ size_t checksums_lay_out(struct check_job *job, CUdeviceptr base)
     }
     space->suspect_counts = carve(&carver, batch, sizeof(unsigned));
     space->row_counts = carve(&carver, batch, sizeof(unsigned));
+    space->uncured_counts = carve(&carver, batch, sizeof(unsigned));
     job->cleared_bytes = carver.used;
     space->suspects_of_b = carve(&carver, batch * product->a.columns, sizeof(struct sum));
     space->row_sums = carve(&carver, batch * m, sizeof(struct sum));
     space->suspects = carve(&carver, batch * product->d.columns, sizeof(struct suspect));
     space->rows = carve(&carver, batch * m, sizeof(int64_t));
+    space->uncured = carve(&carver, batch * product->d.columns, sizeof(int64_t));
     carve_saved_c(&carver, job);
     return carver.used;
 }
@@ -59,42 +61,47 @@ void checksums_restore_c(const struct check_job *job, struct queue *queue)
         checksums_begin(&reverse, queue, NULL);
 }
 
-/* `wanted` has a bit for each operand. One launch serves them all. */
-static void weigh(const struct check_job *job, struct queue *queue, unsigned wanted,
-                  bool starts_clock)
+static struct weighing weighing_of(const struct product *product)
 {
-    struct weighing weighing = {.starts_clock = starts_clock};
-    int64_t blocks = 0;
+    struct weighing weighing = {0};
     for (enum operand i = 0; i < OPERAND_COUNT; i++) {
-        const struct matrix *each = operand_of(&job->product, i);
-        if (!(wanted >> i & 1) || !each->data)
+        const struct matrix *each = operand_of(product, i);
+        if (!each->data)
             continue;
         const struct tiling tiling = weighing.tilings[i] = tiling_of(each);
-        blocks += weighing.tile_counts[i] =
-            (unsigned)(job->product.batch * tiling.along * tiling.across);
+        weighing.tile_counts[i] = (unsigned)(product->batch * tiling.along * tiling.across);
     }
-    kernel_launch(queue, KERNEL_CHECKSUMS_WEIGH, blocks, job, &weighing);
+    return weighing;
+}
+
+static void weigh(const struct check_job *job, struct queue *queue, struct weighing weighing,
+                  unsigned operands)
+{
+    weighing.operands = operands;
+    kernel_launch(queue, KERNEL_CHECKSUMS_WEIGH, tiles_in(&weighing, operands), job, &weighing);
 }
 
 void checksums_end(const struct check_job *job, struct queue *queue, const struct siding *siding)
 {
-    const unsigned a = 1 << OPERAND_A, d = 1 << OPERAND_D;
-    const unsigned others = 1 << OPERAND_B | 1 << OPERAND_C | 1 << OPERAND_BIAS;
-    if (siding) {
+    struct weighing weighing = weighing_of(&job->product);
+    const unsigned tiles =
+        MAX(tiles_in(&weighing, WEIGHED_FIRST), tiles_in(&weighing, WEIGHED_SECOND));
+    const unsigned resident_blocks = 2 * queue->sm_count;
+    if (tiles <= resident_blocks) {
+        weighing.operands = WEIGHED_FIRST | WEIGHED_SECOND;
+    } else if (siding) {
         /* Launched after the product, these take only the room that it leaves. */
         struct queue side = {siding->stream, queue->sm_count, queue->result};
         queue_wait(&side, siding->opened);
-        weigh(job, &side, a, false);
-        weigh(job, &side, others, false);
+        weigh(job, &side, weighing, 1 << OPERAND_A);
+        weigh(job, &side, weighing, WEIGHED_SECOND);
         queue_record(&side, siding->weighed);
-        weigh(job, queue, d, true);
+        weigh(job, queue, weighing, 1 << OPERAND_D);
         queue->result = queue->result ? queue->result : side.result;
         queue_wait(queue, siding->weighed);
     } else {
-        weigh(job, queue, a | d, true);
-        weigh(job, queue, others, false);
+        weigh(job, queue, weighing, WEIGHED_FIRST);
+        weigh(job, queue, weighing, WEIGHED_SECOND);
     }
-    const int64_t columns = job->product.batch * job->product.d.columns;
-    kernel_launch(queue, KERNEL_CHECKSUMS_JUDGE, parts_of(columns, CHECK_THREADS), job, NULL);
-    kernel_launch(queue, KERNEL_CHECKSUMS_MEND, 2 * queue->sm_count, job, NULL);
+    kernel_launch(queue, KERNEL_CHECKSUMS_JUDGE, MIN(tiles, resident_blocks), job, &weighing);
 }

@@ -76,7 +76,7 @@ static bool add_check(struct visit *visit, enum method method, struct shape *sha
     job->alarms = (unsigned long long *)station->alarms_on_device;
     check->method = method;
     check->shape = shape;
-    check->is_in_graph = visit->owner.capture;
+    check->is_in_graph = job->is_in_graph = visit->owner.capture;
     check->is_comparable = true;
     check->has_vote = job->replays[0].data;
     check->charged = charged;

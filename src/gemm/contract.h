@@ -5,10 +5,10 @@
 
 enum {
     CHECK_THREADS = 256, /* in a block of every kernel */
-    /* A block weighs one tile at a time, of so many bytes of so many lines. */
-    DOWN_TILE_BYTES = 2048,
+    /* A block weighs one tile at a time, of so many packs of so many lines. */
+    DOWN_TILE_PACKS = 128,
     DOWN_TILE_LINES = 32,
-    ACROSS_TILE_BYTES = 512,
+    ACROSS_TILE_PACKS = 32,
     ACROSS_TILE_LINES = 128,
 };
 
@@ -19,6 +19,12 @@ enum operand {
     OPERAND_D,
     OPERAND_BIAS,
     OPERAND_COUNT
+};
+
+/* Sets of operands. The second needs the first's sums. */
+enum {
+    WEIGHED_FIRST = 1 << OPERAND_A | 1 << OPERAND_D,
+    WEIGHED_SECOND = 1 << OPERAND_B | 1 << OPERAND_C | 1 << OPERAND_BIAS,
 };
 
 /* A weighted sum, and the sum of the squares of its terms. */
@@ -57,11 +63,18 @@ enum digest {
     DIGEST_COUNT
 };
 
+/* The first element that a check has replaced; of a complex one, the part that was further off. */
+struct replacement {
+    int64_t member, row, column;
+    double found, right, bound;
+};
+
 /* One run of a check, in device memory. Its first kernel clears it. */
 struct tally {
     unsigned long long errors, unrepaired; /* elements, and columns */
     unsigned long long opened_ns, paused_ns, resumed_ns;
     unsigned long long digests[DIGEST_COUNT];
+    struct replacement replacement;
     unsigned suspects;
     unsigned is_blind; /* some column's inputs are not finite */
     unsigned is_damaged, has_vault;
@@ -74,6 +87,7 @@ struct mailbox {
     unsigned long long errors, unrepaired;
     unsigned long long cost_ns; /* of the last run */
     unsigned long long digests[DIGEST_COUNT];
+    struct replacement replacement;
 };
 
 /* The layout of the public struct cushion_verdict. */
@@ -84,11 +98,12 @@ struct verdict_for_caller {
 /* Each has a part for every member of the batch. */
 struct checksum_space {
     struct sum *sums[OPERAND_COUNT]; /* of each column. B's are weighted by A's */
-    unsigned *suspect_counts, *row_counts;
+    unsigned *suspect_counts, *row_counts, *uncured_counts;
     struct sum *suspects_of_b; /* the suspect columns of B, added up */
     struct sum *row_sums;      /* A times that */
     struct suspect *suspects;
-    int64_t *rows; /* whose checksum is off */
+    int64_t *rows;    /* whose checksum is off */
+    int64_t *uncured; /* the suspects that are still off after the first repairs */
 };
 
 struct check_job {
@@ -108,6 +123,7 @@ struct check_job {
     struct mailbox *mailbox;
     struct verdict_for_caller *verdict;
     unsigned long long *alarms;
+    bool is_in_graph; /* so it may run again */
 
     /* The first check that finds an error sets `*vault_claim`, and copies its operands there. */
     unsigned *vault_claim;
@@ -132,15 +148,30 @@ struct tiling {
 
 /* One launch weighs several operands, with a block for each tile. */
 struct weighing {
-    unsigned tile_counts[OPERAND_COUNT]; /* over the whole batch; 0 for those that it leaves out */
+    unsigned tile_counts[OPERAND_COUNT]; /* over the whole batch */
     struct tiling tilings[OPERAND_COUNT];
-    bool starts_clock;
+    unsigned operands; /* the set that this launch weighs */
 };
+
+HOST_AND_DEVICE unsigned tiles_in(const struct weighing *weighing, unsigned operands)
+{
+    unsigned count = 0;
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        count += operands >> i & 1 ? weighing->tile_counts[i] : 0;
+    return count;
+}
+
+/* What a thread reads at once. Bytes are added as doubles, so it has room for only a few. */
+HOST_AND_DEVICE unsigned pack_bytes(unsigned element_size)
+{
+    return element_size == 1 ? 4 : 16;
+}
 
 HOST_AND_DEVICE struct tiling tiling_of(const struct matrix *matrix)
 {
     struct tiling tiling;
-    tiling.length = (matrix->by_rows ? ACROSS_TILE_BYTES : DOWN_TILE_BYTES) / matrix->size;
+    tiling.length = (matrix->by_rows ? ACROSS_TILE_PACKS : DOWN_TILE_PACKS) *
+                    pack_bytes(matrix->size) / matrix->size;
     tiling.lines = matrix->by_rows ? ACROSS_TILE_LINES : DOWN_TILE_LINES;
     tiling.along = (unsigned)parts_of(matrix_line_length(matrix), tiling.length);
     tiling.across = (unsigned)parts_of(matrix_line_count(matrix), tiling.lines);

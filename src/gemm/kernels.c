@@ -12,7 +12,6 @@ static const char *const names[KERNEL_COUNT] = {
     [KERNEL_CHECKSUMS_OPEN] = "cushion_checksums_open",
     [KERNEL_CHECKSUMS_WEIGH] = "cushion_checksums_weigh",
     [KERNEL_CHECKSUMS_JUDGE] = "cushion_checksums_judge",
-    [KERNEL_CHECKSUMS_MEND] = "cushion_checksums_mend",
     [KERNEL_REPLAYS_OPEN] = "cushion_replays_open",
     [KERNEL_REPLAYS_DIGEST] = "cushion_replays_digest",
     [KERNEL_REPLAYS_DIGEST_INPUTS] = "cushion_replays_digest_inputs",

@@ -86,6 +86,9 @@ static void integers_are_exact()
     p.through = ENTRY_STRIDED;
     p.a_operation = CUBLAS_OP_T;
     expect_repairs(p, 1, {{9, 9, 1, 1, 1, 1, 0, 1, 2}});
+    p = {precision_named("int8"), 532, 36, 532}; /* several tiles each way */
+    p.a_operation = CUBLAS_OP_T;
+    expect_repairs(p, 4, {{1, 0, 2, 2, p.m - 2, 35, 0, 1}});
 }
 
 static void a_graph_gives_a_verdict_each_time()

@@ -17,24 +17,32 @@ KERNEL(4) cushion_checksums_open(JOB)
         copy(job.product.c, job.live_c, job.product.batch, blockIdx.x);
 }
 
-/* The last tiles of D come first, since they are still in the cache. */
-KERNEL(3) cushion_checksums_weigh(JOB, const __grid_constant__ weighing weighing)
+/* One tile of a set of operands. The last tiles of D come first, since they are still in the cache.
+ */
+template <auto WEIGH>
+static __device__ __forceinline__ void weigh_tile(const check_job &job, const weighing &weighing,
+                                                  unsigned operands, unsigned place)
 {
-    if (weighing.starts_clock && leads(blockIdx.x))
+    if ((operands >> OPERAND_D & 1) && leads(place))
         job.tally->resumed_ns = now_ns();
-    unsigned index = gridDim.x - 1 - blockIdx.x, which = 0;
-    for (; index >= weighing.tile_counts[which]; which++)
-        index -= weighing.tile_counts[which];
+    int which = OPERAND_COUNT - 1;
+    for (; !(operands >> which & 1) || place >= weighing.tile_counts[which]; which--)
+        place -= operands >> which & 1 ? weighing.tile_counts[which] : 0;
     if (is_read(job.product, (operand)which))
-        weigh(*operand_of(&job.product, (operand)which), weighing.tilings[which], index,
-              which == OPERAND_B ? job.space.sums[OPERAND_A] : nullptr, job.space.sums[which],
-              nullptr);
+        WEIGH(*operand_of(&job.product, (operand)which), weighing.tilings[which],
+              weighing.tile_counts[which] - 1 - place,
+              which == OPERAND_B ? job.space.sums[OPERAND_A] : nullptr, job.space.sums[which]);
 }
 
-KERNEL(2) cushion_checksums_judge(JOB)
+KERNEL(3) cushion_checksums_weigh(JOB, const __grid_constant__ weighing weighing)
+{
+    weigh_tile<weigh>(job, weighing, weighing.operands, blockIdx.x);
+}
+
+static __device__ void judge_columns(const check_job &job, unsigned share)
 {
     const int64_t n = job.product.d.columns;
-    FOR_EACH_THREAD (index, blockIdx.x, job.product.batch * n) {
+    FOR_EACH_THREAD (index, share, job.product.batch * n) {
         const int64_t member = index / n, column = index % n;
         const finding finding = judge_column(job, member, column, job.space.sums[OPERAND_D][index]);
         if (!isfinite(finding.of_inputs))
@@ -53,7 +61,7 @@ struct patient {
     int64_t member;
     suspect *suspects;
     int64_t count;
-    int64_t *rows;
+    int64_t *rows, *uncured;
     unsigned share;
 };
 
@@ -84,8 +92,9 @@ static __device__ __noinline__ void weigh_rows(const check_job &job, unsigned sh
     const int64_t count =
         is_read(job.product, OPERAND_A) ? job.product.batch * tiling.along * tiling.across : 0;
     for (int64_t index = share; index < count; index += gridDim.x)
-        weigh(rows, tiling, (unsigned)index, job.space.suspects_of_b, job.space.row_sums,
-              job.space.suspect_counts);
+        if (job.space.suspect_counts[index / tiling.along / tiling.across])
+            weigh_by_call(rows, tiling, (unsigned)index, job.space.suspects_of_b,
+                          job.space.row_sums);
 }
 
 /* The checksums of the rows cover only the suspect columns, which makes them cheap and sharp. */
@@ -109,10 +118,13 @@ static __device__ void judge_rows(const check_job &job, const patient &patient)
     }
 }
 
-static __device__ bool is_still_off(const check_job &job, const patient &patient,
-                                    const suspect &suspect)
+static __device__ void find_uncured(const check_job &job, const patient &patient)
 {
-    return is_off(judge_column(job, patient.member, suspect.column, suspect.again[0]));
+    FOR_EACH_THREAD (index, patient.share, patient.count) {
+        const suspect &suspect = patient.suspects[index];
+        if (is_off(judge_column(job, patient.member, suspect.column, suspect.again[0])))
+            patient.uncured[atomicAdd(&job.space.uncured_counts[patient.member], 1)] = index;
+    }
 }
 
 /* First where suspect rows and columns cross; then, `whole`, the columns that this has not cured.
@@ -120,23 +132,21 @@ static __device__ bool is_still_off(const check_job &job, const patient &patient
 static __device__ void repair_suspects(const check_job &job, const patient &patient, bool whole)
 {
     const int64_t rows = whole ? job.product.d.rows : job.space.row_counts[patient.member];
-    const int64_t columns = whole && !job.tally->is_damaged
-                                ? min(patient.count, (int64_t)COLUMNS_ON_SUSPICION)
-                                : patient.count;
+    const int64_t uncured = whole ? job.space.uncured_counts[patient.member] : 0;
+    const int64_t columns = !whole                  ? patient.count
+                            : job.tally->is_damaged ? uncured
+                                                    : min(uncured, (int64_t)COLUMNS_ON_SUSPICION);
     if (job.most_repairs && (whole || rows * columns > job.most_repairs))
         return;
     /* A few elements are slow for the length of their sums, and many for their number. */
     const bool with_warp = (whole ? rows : rows * columns) < (int64_t)gridDim.x * CHECK_THREADS / 4;
     const int64_t rows_per_warp = with_warp ? 1 : 32, warps = parts_of(rows, rows_per_warp);
     FOR_EACH_WARP (index, patient.share, warps * columns) {
-        suspect &suspect = patient.suspects[index / warps];
+        suspect &suspect = patient.suspects[whole ? patient.uncured[index / warps] : index / warps];
         const int64_t place = index % warps * rows_per_warp + threadIdx.x % rows_per_warp;
-        if (place < rows && (!whole || is_still_off(job, patient, suspect)) &&
-            repair(job, patient.member, whole ? place : patient.rows[place], suspect.column,
-                   with_warp)) {
+        if (place < rows && repair(job, patient.member, whole ? place : patient.rows[place],
+                                   suspect.column, with_warp))
             suspect.is_changed = true;
-            atomicAdd(&job.tally->errors, 1);
-        }
     }
 }
 
@@ -169,11 +179,15 @@ static __device__ void judge_repairs(const check_job &job, const patient &patien
 }
 
 enum phase {
+    WEIGH_FIRST,
+    WEIGH_SECOND,
+    JUDGE_COLUMNS, /* the last for a healthy product */
     GATHER_B,
     WEIGH_ROWS,
     JUDGE_ROWS,
     REPAIR_CROSSINGS,
     WEIGH_AGAIN,
+    FIND_UNCURED,
     REPAIR_COLUMNS,
     WEIGH_AT_LAST,
     JUDGE_REPAIRS,
@@ -185,9 +199,11 @@ enum phase {
 static __device__ void treat_patients(const check_job &job, phase phase, unsigned share)
 {
     for (int64_t member = 0; member < job.product.batch; member++) {
-        const patient patient = {member, job.space.suspects + member * job.product.d.columns,
+        const patient patient = {member,
+                                 job.space.suspects + member * job.product.d.columns,
                                  job.space.suspect_counts[member],
                                  job.space.rows + member * job.product.d.rows,
+                                 job.space.uncured + member * job.product.d.columns,
                                  (unsigned)((share + member) % gridDim.x)};
         if (patient.count == 0)
             continue;
@@ -199,23 +215,34 @@ static __device__ void treat_patients(const check_job &job, phase phase, unsigne
             repair_suspects(job, patient, phase == REPAIR_COLUMNS);
         else if (phase == WEIGH_AGAIN || phase == WEIGH_AT_LAST)
             weigh_again(job, patient, phase == WEIGH_AT_LAST);
+        else if (phase == FIND_UNCURED)
+            find_uncured(job, patient);
         else
             judge_repairs(job, patient);
     }
 }
 
-KERNEL(2) cushion_checksums_mend(JOB)
+/* It weighs a small product too, whose launches would cost more than its sums. The grid then has a
+ * block for each tile. */
+KERNEL(2) cushion_checksums_judge(JOB, const __grid_constant__ weighing weighing)
 {
     tally *tally = job.tally;
-    if (!tally->suspects) {
-        if (leads(blockIdx.x))
-            post(job, false, now_ns() - tally->resumed_ns);
-        return;
-    }
-    FOR_EACH_TICKET (ticket, tally, PHASE_COUNT) {
-        const phase phase = (enum phase)(ticket / gridDim.x);
+    const unsigned first_phase = weighing.operands ? WEIGH_FIRST : JUDGE_COLUMNS;
+    FOR_EACH_TICKET (ticket, tally, PHASE_COUNT - first_phase) {
+        const phase phase = (enum phase)(first_phase + ticket / gridDim.x);
         const unsigned share = ticket % gridDim.x;
-        if (phase == WEIGH_ROWS)
+        if (phase > JUDGE_COLUMNS && !tally->suspects) {
+            if (leads(share))
+                post(job, false, now_ns() - tally->resumed_ns);
+            return;
+        }
+        if (phase < JUDGE_COLUMNS) {
+            const unsigned operands = phase == WEIGH_FIRST ? WEIGHED_FIRST : WEIGHED_SECOND;
+            if (share < tiles_in(&weighing, operands))
+                weigh_tile<weigh_by_call>(job, weighing, operands, share);
+        } else if (phase == JUDGE_COLUMNS)
+            judge_columns(job, share);
+        else if (phase == WEIGH_ROWS)
             weigh_rows(job, share);
         else if (phase == KEEP)
             keep_operands(job, share);

@@ -150,6 +150,8 @@ static __device__ void post(const check_job &job, bool is_alarmed, unsigned long
     if (is_alarmed || is_doubted || tally.is_blind) {
         for (int i = 0; i < DIGEST_COUNT; i++)
             mailbox->digests[i] = tally.digests[i];
+        if (is_alarmed)
+            mailbox->replacement = tally.replacement;
         count(job.alarms, is_alarmed);
         count(&mailbox->blind_runs, tally.is_blind);
         count(&mailbox->doubted_runs, is_doubted);
@@ -160,7 +162,11 @@ static __device__ void post(const check_job &job, bool is_alarmed, unsigned long
         count(&mailbox->alarmed_runs, is_alarmed);
         __threadfence_system();
     }
-    /* No fence on the healthy path: the host can do without the cost. */
+    /* No fence on the healthy path: the host can do without the cost. An addition would have to
+     * read the host's memory. */
     mailbox->cost_ns = cost_ns;
-    count(&mailbox->runs, 1);
+    if (job.is_in_graph)
+        count(&mailbox->runs, 1);
+    else
+        mailbox->runs = 1;
 }

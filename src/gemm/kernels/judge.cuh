@@ -178,7 +178,8 @@ static __device__ __noinline__ bool repair(const check_job &job, int64_t member,
                          tolerance.worst_of_partial_sums * (scale * dot.reach + added) +
                          tolerance.underflow * (1 + scale);
     const number right = alpha * dot.total + beta * c + bias;
-    const double gap = magnitude(element(product.d, member, row, column) - right);
+    const number found = element(product.d, member, row, column);
+    const double gap = magnitude(found - right);
     const double peak = fmax(scale, 1.0) * dot.magnitudes + added + bound;
     const bool may_overflow = !(peak < tolerance.largest_result);
     if (gap <= bound || !(peak < tolerance.largest_sum) ||
@@ -187,5 +188,11 @@ static __device__ __noinline__ bool repair(const check_job &job, int64_t member,
         return false;
     store(matrix_member(&product.d, member) + matrix_offset(&product.d, row, column),
           product.d.type, right);
+    const bool is_imaginary =
+        !(fabs(found.y - right.y) <= fabs(found.x - right.x)) && isfinite(found.x);
+    if (atomicAdd(&job.tally->errors, 1) == 0)
+        job.tally->replacement = {
+            member, row, column, is_imaginary ? found.y : found.x, is_imaginary ? right.y : right.x,
+            bound};
     return true;
 }

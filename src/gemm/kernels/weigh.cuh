@@ -54,11 +54,12 @@ static __device__ __noinline__ void weigh_slowly(const tile tile, const matrix &
     }
 }
 
-/* Sixteen bytes of elements, widened to the type in which they are added. */
+/* The elements of one load, widened to the type in which they are added. */
 template <cudaDataType TYPE> struct pack {
     typedef float real;
     enum {
-        COUNT = TYPE == CUDA_R_32F ? 4 : 8
+        SIZE = TYPE == CUDA_R_32F ? 4 : 2,
+        COUNT = 16 / SIZE
     };
     static __device__ __forceinline__ void widen(uint4 bits, float *values)
     {
@@ -81,12 +82,43 @@ template <cudaDataType TYPE> struct pack {
 template <> struct pack<CUDA_R_64F> {
     typedef double real;
     enum {
+        SIZE = 8,
         COUNT = 2
     };
     static __device__ __forceinline__ void widen(uint4 bits, double *values)
     {
         values[0] = __hiloint2double((int)bits.y, (int)bits.x);
         values[1] = __hiloint2double((int)bits.w, (int)bits.z);
+    }
+};
+
+/* Doubles keep the sums of integers exact. */
+template <> struct pack<CUDA_R_32I> {
+    typedef double real;
+    enum {
+        SIZE = 4,
+        COUNT = 4
+    };
+    static __device__ __forceinline__ void widen(uint4 bits, double *values)
+    {
+        const unsigned words[] = {bits.x, bits.y, bits.z, bits.w};
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            values[i] = (int)words[i];
+    }
+};
+
+template <> struct pack<CUDA_R_8I> {
+    typedef double real;
+    enum {
+        SIZE = 1,
+        COUNT = 4
+    };
+    static __device__ __forceinline__ void widen(uint4 bits, double *values)
+    {
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            values[i] = (int8_t)(bits.x >> 8 * i);
     }
 };
 
@@ -138,11 +170,14 @@ static __device__ __forceinline__ void add_term(pair<real> &total, pair<real> we
     total.squared += weight.squared * (value * value);
 }
 
-static __device__ __forceinline__ uint4 load_pack(const tile &tile, int line, int index, int count)
+template <cudaDataType TYPE>
+static __device__ __forceinline__ uint4 load_pack(const tile &tile, int line, int index)
 {
-    return line < tile.lines && index * count < tile.length
-               ? __ldg((const uint4 *)(tile.first + line * tile.pitch) + index)
-               : uint4{0, 0, 0, 0};
+    const char *start = tile.first + line * tile.pitch;
+    if (line >= tile.lines || index * pack<TYPE>::COUNT >= tile.length)
+        return {0, 0, 0, 0};
+    return pack<TYPE>::SIZE == 1 ? uint4{__ldg((const unsigned *)start + index), 0, 0, 0}
+                                 : __ldg((const uint4 *)start + index);
 }
 
 enum {
@@ -157,21 +192,25 @@ static __device__ __forceinline__ bool weigh_down(const tile &tile, void *stage)
 {
     typedef typename pack<TYPE>::real real;
     constexpr int COUNT = pack<TYPE>::COUNT, LINES = DOWN_TILE_LINES / WARPS;
-    constexpr int STEPS = PACKS_IN_FLIGHT / LINES;
+    constexpr int STEPS = PACKS_IN_FLIGHT / LINES, ROUND = 32 * STEPS, SIZE = pack<TYPE>::SIZE;
+    const int end = tile.length > ROUND * COUNT ? DOWN_TILE_PACKS : ROUND;
     pack_weights<real, COUNT> *weights = (pack_weights<real, COUNT> *)stage;
     const int lane = threadIdx.x % 32, first_line = threadIdx.x / 32 * LINES;
     pair<real> totals[LINES] = {};
 #pragma unroll 1
-    for (int start = 0; start < DOWN_TILE_BYTES / 16; start += 32 * STEPS) {
+    for (int start = 0; start < end; start += ROUND) {
         uint4 packs[STEPS][LINES];
 #pragma unroll
         for (int i = 0; i < STEPS * LINES; i++)
             packs[i / LINES][i % LINES] =
-                load_pack(tile, first_line + i % LINES, start + i / LINES * 32 + lane, COUNT);
+                load_pack<TYPE>(tile, first_line + i % LINES, start + i / LINES * 32 + lane);
         if (start == 0) { /* while the first loads are under way */
-            prefetch(tile, first_line + lane / 8, DOWN_TILE_BYTES / 2 + lane % 8 * 128, 16 / COUNT);
-            for (int row = threadIdx.x; row < DOWN_TILE_BYTES / 16 * COUNT; row += CHECK_THREADS)
+            prefetch(tile, first_line + lane / 8, (ROUND + lane % 8 * 8) * COUNT * SIZE, SIZE);
+#pragma unroll
+            for (int first = 0; first < DOWN_TILE_PACKS * COUNT; first += CHECK_THREADS) {
+                const unsigned row = first + threadIdx.x;
                 weights[row / COUNT].of[row % COUNT] = weight_as<real>(tile, row, tile.length);
+            }
             __syncthreads();
         }
 #pragma unroll
@@ -210,14 +249,14 @@ static __device__ __forceinline__ bool weigh_across(const tile &tile, void *stag
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     pair<real> totals[COUNT] = {};
 #pragma unroll 1
-    for (int start = 0; start < ACROSS_TILE_LINES; start += WARPS * PACKS_IN_FLIGHT) {
+    for (int start = 0; start < tile.lines; start += WARPS * PACKS_IN_FLIGHT) {
         uint4 packs[PACKS_IN_FLIGHT];
 #pragma unroll
         for (int step = 0; step < PACKS_IN_FLIGHT; step++)
-            packs[step] = load_pack(tile, start + step * WARPS + warp, lane, COUNT);
+            packs[step] = load_pack<TYPE>(tile, start + step * WARPS + warp, lane);
         if (start == 0) {
             prefetch(tile, ACROSS_TILE_LINES / 2 + threadIdx.x / 4, threadIdx.x % 4 * 128,
-                     16 / COUNT);
+                     pack<TYPE>::SIZE);
             if (threadIdx.x < ACROSS_TILE_LINES)
                 weights[threadIdx.x] = weight_as<real>(tile, threadIdx.x, tile.lines);
             __syncthreads();
@@ -257,9 +296,14 @@ static __device__ __forceinline__ bool weigh_packs(const tile &tile, bool by_row
 static __device__ __forceinline__ bool weigh_quickly(const tile &tile, const matrix &of)
 {
     __shared__ __align__(16) char stage[STAGE_BYTES];
-    if (((uintptr_t)tile.first | (uint64_t)tile.pitch | (unsigned)(tile.length * of.size)) % 16)
+    if (((uintptr_t)tile.first | (uint64_t)tile.pitch | (unsigned)(tile.length * of.size)) &
+        (pack_bytes(of.size) - 1))
         return false;
     switch (of.type) {
+    case CUDA_R_8I:
+        return weigh_packs<CUDA_R_8I>(tile, of.by_rows, stage);
+    case CUDA_R_32I:
+        return weigh_packs<CUDA_R_32I>(tile, of.by_rows, stage);
     case CUDA_R_16F:
         return weigh_packs<CUDA_R_16F>(tile, of.by_rows, stage);
     case CUDA_R_16BF:
@@ -273,16 +317,12 @@ static __device__ __forceinline__ bool weigh_quickly(const tile &tile, const mat
     }
 }
 
-/* `weights` and `totals` have a part for each member. Members for which `wanted` is 0 are left out.
- */
+/* `weights` and `totals` have a part for each member. */
 static __device__ __forceinline__ void weigh(const matrix &of, const tiling &tiling, unsigned index,
-                                             const sum *weights, sum *totals,
-                                             const unsigned *wanted)
+                                             const sum *weights, sum *totals)
 {
     const unsigned band = index / tiling.along;
     const int64_t member = band / tiling.across;
-    if (wanted && !wanted[member])
-        return;
     const int64_t start = (int64_t)(index % tiling.along) * tiling.length;
     const int64_t line = (int64_t)(band % tiling.across) * tiling.lines;
     const int64_t row = of.by_rows ? line : start, column = of.by_rows ? start : line;
@@ -295,4 +335,11 @@ static __device__ __forceinline__ void weigh(const matrix &of, const tiling &til
                        totals + member * of.columns + column};
     if (!weigh_quickly(tile, of))
         weigh_slowly(tile, of);
+}
+
+/* For a kernel that weighs in more than one place. */
+static __device__ __noinline__ void weigh_by_call(const matrix &of, const tiling &tiling,
+                                                  unsigned index, const sum *weights, sum *totals)
+{
+    weigh(of, tiling, index, weights, totals);
 }
