@@ -47,12 +47,12 @@ static void connect_first_call(struct graph *graph, uint32_t index, bool starts_
 {
     const struct trace *trace = &graph->trace;
     const struct call *call = &trace->calls.at[index];
-    for (uint32_t at = index; at-- > 0 && index - at <= STARTERS_SEARCHED;) {
-        const struct call *other = &trace->calls.at[at];
+    for (uint32_t back = 1; back <= index && back <= STARTERS_SEARCHED; back++) {
+        const struct call *other = call - back;
         if (other->role == ROLE_MERGED || other->end > call->start ||
             (!starts_process && process_of(trace, other) != process_of(trace, call)))
             continue;
-        graph->calls[index].handoff = at;
+        graph->calls[index].handoff = index - back;
         graph->calls[index].gap = 0;
         return;
     }

@@ -46,6 +46,9 @@ static enum call_role role_of(const char *name)
         {"Synchronize", ROLE_DEVICE_SYNC},
         {"FreeAsync", ROLE_OTHER},
         {"Free", ROLE_FREE},
+        {"DeviceReset", ROLE_FREE},
+        {"PrimaryCtxReset", ROLE_FREE},
+        {"CtxDestroy", ROLE_FREE},
     };
     for (size_t i = 0; i < COUNT_OF(roles); i++)
         if (strstr(name, roles[i].part))

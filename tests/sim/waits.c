@@ -75,6 +75,18 @@ static void a_thread_can_wait_for_work_that_it_did_not_start(void **state)
     assert_int_equal(predicted(LINK_NONBLOCKING, 0, 1e9), 64 + (1005 + 2 + 100) * US + 16);
 }
 
+static void a_free_and_a_reset_wait_for_the_gpu(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"cuMemFree_v2", "cuDevicePrimaryCtxReset_v2"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        start_upload();
+        call(names[i], 60, 62, "");
+        event("cpu_op", "aten::add", 1, 62, 162, "");
+        assert_int_equal(predicted(LINK_NONBLOCKING, 0, 1e9), 64 + (1005 + 2 + 100) * US + 16);
+    }
+}
+
 static void an_upload_of_pageable_memory_does_not_wait_for_itself(void **state)
 {
     (void)state;
@@ -133,6 +145,7 @@ int main(void)
         SCRATCH_TEST(a_poll_that_found_the_work_done_waits_for_it),
         SCRATCH_TEST(a_loop_that_sleeps_between_polls_of_two_streams_is_one_wait),
         SCRATCH_TEST(a_thread_can_wait_for_work_that_it_did_not_start),
+        SCRATCH_TEST(a_free_and_a_reset_wait_for_the_gpu),
         SCRATCH_TEST(an_upload_of_pageable_memory_does_not_wait_for_itself),
         SCRATCH_TEST(a_capture_posts_its_launches_but_waits_for_its_end),
         SCRATCH_TEST(concurrent_threads_wait_for_their_replies_together),

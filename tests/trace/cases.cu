@@ -194,6 +194,7 @@ static bool forks()
 static bool leaves()
 {
     const bool right = pipeline();
+    // NOLINTNEXTLINE(*unsafe-functions,cert-msc*,*insecureAPI.vfork): it is what is tested
     if (vfork() == 0)
         _exit(0);
     _exit(right && wait(NULL) > 0 && pipeline() ? 0 : 1);
