@@ -23,6 +23,7 @@ enum {
     CELL_WIDTH = 254,
     CELL_HEIGHT = 274,
     FRAME_SIZE = 196,
+    PANEL_KEY_ROW = 14,
 
     RATIOS_LEFT = 76,
     RATIOS_WIDTH = 460,
@@ -166,21 +167,22 @@ static double frame_y(const struct frame *frame, double value)
     return frame->bottom - FRAME_SIZE * share_of(frame->y, value);
 }
 
-static void write_frame(FILE *svg, const struct line_chart *chart, const struct frame *frame)
+static void write_frame(FILE *svg, const struct frame *frame, const char *title, const char *x_axis,
+                        const char *unit)
 {
+    write_text(svg, frame->left, frame->bottom - FRAME_SIZE - 10, "font-weight='bold'", title);
     for (int i = 0; i <= frame->x.steps; i++) {
         const double value = i * frame->x.step, x = frame_x(frame, value);
         fprintf(svg, "<path d='M%.1f %dv-%d' stroke='#d8dee4'/>\n", x, frame->bottom, FRAME_SIZE);
-        write_number(svg, x, frame->bottom + 16, SMALL "text-anchor='middle'", value, chart->unit);
+        write_number(svg, x, frame->bottom + 16, SMALL "text-anchor='middle'", value, unit);
     }
     for (int i = 0; i <= frame->y.steps; i++) {
         const double value = i * frame->y.step, y = frame_y(frame, value);
         fprintf(svg, "<path d='M%d %.1fh%d' stroke='#d8dee4'/>\n", frame->left, y, FRAME_SIZE);
-        write_number(svg, frame->left - 6, (int)y + 4, SMALL "text-anchor='end'", value,
-                     chart->unit);
+        write_number(svg, frame->left - 6, (int)y + 4, SMALL "text-anchor='end'", value, unit);
     }
     write_text(svg, frame->left + FRAME_SIZE / 2.0, frame->bottom + 32,
-               SMALL "text-anchor='middle'", chart->x_axis);
+               SMALL "text-anchor='middle'", x_axis);
 }
 
 /* Leaves the element open for its points. */
@@ -190,33 +192,37 @@ static void start_line(FILE *svg, const struct chart_series *series)
             series->colour, series->dashed ? "stroke-dasharray='4 3' " : "");
 }
 
-static void write_plot(FILE *svg, const struct line_chart *chart, const struct chart_plot *plot,
+static void write_line(FILE *svg, const struct chart_series *series, const struct chart_line *line,
                        const struct frame *frame)
 {
-    write_text(svg, frame->left, frame->bottom - FRAME_SIZE - 10, "font-weight='bold'",
-               plot->title);
-    write_frame(svg, chart, frame);
-    for (size_t i = 0; i < chart->series_count; i++) {
-        const struct chart_line *line = &plot->lines[i];
-        start_line(svg, &chart->series[i]);
-        for (size_t at = 0; at < line->point_count; at++)
-            fprintf(svg, "%.1f,%.1f ", frame_x(frame, line->points[at].x),
-                    frame_y(frame, line->points[at].y));
-        fputs("'/>\n", svg);
-    }
+    start_line(svg, series);
+    for (size_t at = 0; at < line->point_count; at++)
+        fprintf(svg, "%.1f,%.1f ", frame_x(frame, line->points[at].x),
+                frame_y(frame, line->points[at].y));
+    fputs("'/>\n", svg);
 }
 
-static struct chart_point furthest_reach(const struct line_chart *chart)
+static void write_key(FILE *svg, const struct chart_series *series, int x, int y,
+                      const char *attributes)
 {
-    struct chart_point most = {0, 0};
-    for (size_t i = 0; i < chart->plot_count * chart->series_count; i++) {
-        const struct chart_line *line =
-            &chart->plots[i / chart->series_count].lines[i % chart->series_count];
-        for (size_t at = 0; at < line->point_count; at++)
-            most = (struct chart_point){fmax(most.x, line->points[at].x),
-                                        fmax(most.y, line->points[at].y)};
-    }
-    return most;
+    start_line(svg, series);
+    fprintf(svg, "%d,%d %d,%d'/>\n", x, y, x + 18, y);
+    write_text(svg, x + 24, y + 4, attributes, series->name);
+}
+
+static void reach_to(struct chart_point *most, const struct chart_line *line)
+{
+    for (size_t at = 0; at < line->point_count; at++)
+        *most = (struct chart_point){fmax(most->x, line->points[at].x),
+                                     fmax(most->y, line->points[at].y)};
+}
+
+/* A point may stand a little over the frame, so that noise round 100% does not change it. */
+static struct frame frame_in_cell(int cell, int top, int cell_height, struct chart_point most)
+{
+    return (struct frame){MARGIN + 40 + cell % CELLS_ACROSS * CELL_WIDTH,
+                          top + 28 + cell / CELLS_ACROSS * cell_height + FRAME_SIZE,
+                          axis_up_to(most.x), axis_up_to(most.y / 1.04)};
 }
 
 static void write_lines(FILE *svg, const void *lines)
@@ -224,19 +230,42 @@ static void write_lines(FILE *svg, const void *lines)
     const struct line_chart *chart = lines;
     const int rows = ((int)chart->plot_count + CELLS_ACROSS - 1) / CELLS_ACROSS;
     write_head(svg, CELLS_TOP + rows * CELL_HEIGHT, chart->title, chart->subtitle);
-    for (int i = 0; i < (int)chart->series_count; i++) {
-        const int x = MARGIN + i * (WIDTH - 2 * MARGIN) / (int)chart->series_count;
-        start_line(svg, &chart->series[i]);
-        fprintf(svg, "%d,%d %d,%d'/>\n", x, LEGEND_Y, x + 18, LEGEND_Y);
-        write_text(svg, x + 24, LEGEND_Y + 4, "", chart->series[i].name);
+    const int series_count = (int)chart->series_count;
+    struct chart_point most = {0, 0};
+    for (int i = 0; i < series_count; i++) {
+        write_key(svg, &chart->series[i], MARGIN + i * (WIDTH - 2 * MARGIN) / series_count,
+                  LEGEND_Y, "");
+        for (size_t plot = 0; plot < chart->plot_count; plot++)
+            reach_to(&most, &chart->plots[plot].lines[i]);
     }
-    const struct chart_point most = furthest_reach(chart);
-    /* A point may stand a little over the frame, so that noise round 100% does not change it. */
-    struct frame frame = {.x = axis_up_to(most.x), .y = axis_up_to(most.y / 1.04)};
-    for (int i = 0; i < (int)chart->plot_count; i++) {
-        frame.left = MARGIN + 40 + i % CELLS_ACROSS * CELL_WIDTH;
-        frame.bottom = CELLS_TOP + 28 + i / CELLS_ACROSS * CELL_HEIGHT + FRAME_SIZE;
-        write_plot(svg, chart, &chart->plots[i], &frame);
+    for (int cell = 0; cell < (int)chart->plot_count; cell++) {
+        const struct frame frame = frame_in_cell(cell, CELLS_TOP, CELL_HEIGHT, most);
+        write_frame(svg, &frame, chart->plots[cell].title, chart->x_axis, chart->unit);
+        for (int i = 0; i < series_count; i++)
+            write_line(svg, &chart->series[i], &chart->plots[cell].lines[i], &frame);
+    }
+    fputs("</svg>\n", svg);
+}
+
+static void write_panels(FILE *svg, const void *panels)
+{
+    const struct panel_chart *chart = panels;
+    const int rows = ((int)chart->panel_count + CELLS_ACROSS - 1) / CELLS_ACROSS;
+    const int height = CELL_HEIGHT + PANEL_CURVE_LIMIT * PANEL_KEY_ROW;
+    write_head(svg, PLOT_TOP + rows * height, chart->title, chart->subtitle);
+    for (int cell = 0; cell < (int)chart->panel_count; cell++) {
+        const struct chart_panel *panel = &chart->panels[cell];
+        struct chart_point most = {0, 0};
+        for (size_t i = 0; i < panel->curve_count; i++)
+            reach_to(&most, &panel->curves[i].line);
+        const struct frame frame = frame_in_cell(cell, PLOT_TOP, height, most);
+        write_frame(svg, &frame, panel->title, panel->x_axis, "");
+        for (int i = 0; i < (int)panel->curve_count; i++) {
+            const struct chart_curve *curve = &panel->curves[i];
+            write_line(svg, &curve->series, &curve->line, &frame);
+            write_key(svg, &curve->series, frame.left, frame.bottom + 48 + i * PANEL_KEY_ROW,
+                      "font-size='11'");
+        }
     }
     fputs("</svg>\n", svg);
 }
@@ -300,10 +329,7 @@ static void write_ratios(FILE *svg, const void *ratios)
     write_ratio_frame(svg, chart, range);
     for (size_t i = 0; i < chart->curve_count; i++) {
         const struct chart_curve *curve = &chart->curves[i];
-        const int y = PLOT_TOP + 8 + LEGEND_ROW * (int)i;
-        start_line(svg, &curve->series);
-        fprintf(svg, "%d,%d %d,%d'/>\n", left, y, left + 18, y);
-        write_text(svg, left + 24, y + 4, "font-size='11'", curve->series.name);
+        write_key(svg, &curve->series, left, PLOT_TOP + 8 + LEGEND_ROW * (int)i, "font-size='11'");
         start_line(svg, &curve->series);
         for (size_t at = 0; at < curve->line.point_count; at++)
             fprintf(svg, "%.1f,%.1f ", ratio_x(chart, curve->line.points[at].x),
@@ -336,6 +362,11 @@ bool chart_save_bars(const struct bar_chart *chart, const char *path, struct err
 bool chart_save_lines(const struct line_chart *chart, const char *path, struct error *error)
 {
     return save(write_lines, chart, path, error);
+}
+
+bool chart_save_panels(const struct panel_chart *chart, const char *path, struct error *error)
+{
+    return save(write_panels, chart, path, error);
 }
 
 bool chart_save_ratios(const struct ratio_chart *chart, const char *path, struct error *error)

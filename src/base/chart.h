@@ -66,8 +66,29 @@ struct chart_tick {
 
 struct chart_curve {
     struct chart_series series;
-    struct chart_line line; /* x is positive, and y is a ratio */
+    struct chart_line line;
 };
+
+enum {
+    PANEL_CURVE_LIMIT = 6
+};
+
+struct chart_panel {
+    const char *title; /* says what y measures */
+    const char *x_axis;
+    const struct chart_curve *curves;
+    size_t curve_count;
+};
+
+struct panel_chart {
+    const char *title;
+    const char *subtitle;
+    const struct chart_panel *panels;
+    size_t panel_count;
+};
+
+/* Small plots, three to a row, each with scales and a legend of its own. Written like the bars. */
+bool chart_save_panels(const struct panel_chart *chart, const char *path, struct error *error);
 
 struct ratio_chart {
     const char *title;
@@ -75,7 +96,7 @@ struct ratio_chart {
     const char *x_axis;
     const struct chart_tick *ticks; /* two or more, from the left end of x to the right */
     size_t tick_count;
-    const struct chart_curve *curves;
+    const struct chart_curve *curves; /* x is positive, and y is a ratio */
     size_t curve_count;
 };
 

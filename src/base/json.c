@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,11 @@ json_object *json_member(const json_object *object, const char *key, json_type t
 {
     json_object *member = json_object_object_get(object, key);
     return json_object_is_type(member, type) ? member : NULL;
+}
+
+void json_put_real(json_object *object, const char *key, double number)
+{
+    json_object_object_add(object, key, isfinite(number) ? json_object_new_double(number) : NULL);
 }
 
 json_object *json_from_smset(const struct smset *set)

@@ -22,6 +22,9 @@ bool json_save(const char *path, json_object *document, enum file_durability dur
 /* The member `key` if it has that type, otherwise NULL. */
 json_object *json_member(const json_object *object, const char *key, json_type type);
 
+/* JSON has no infinity and no NaN, so those become null. */
+void json_put_real(json_object *object, const char *key, double number);
+
 /* SM sets are sorted arrays of numbers. */
 json_object *json_from_smset(const struct smset *set);
 bool json_to_smset(const json_object *array, struct smset *set);

@@ -1,6 +1,7 @@
 #include "base/paths.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <pwd.h>
 #include <stdarg.h>
@@ -57,5 +58,8 @@ bool path_of_library(struct path *path, const char *name, struct error *error)
     struct path tool;
     if (!realpath("/proc/self/exe", tool.text))
         return error_set(error, "cannot find where cushion is installed: %s", strerror(errno));
-    return path_format(path, error, "%s/lib/cushion/%s", dirname(dirname(tool.text)), name);
+    char *folder = dirname(tool.text);
+    return fnmatch("*/lib/cushion", folder, 0) == 0
+               ? path_format(path, error, "%s/%s", folder, name)
+               : path_format(path, error, "%s/lib/cushion/%s", dirname(folder), name);
 }

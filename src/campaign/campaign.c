@@ -11,7 +11,6 @@
 enum {
     GOLDEN_REPEATS = 2,
     ATTEMPT_LIMIT = 16, /* an attempt misses with probability 1/e, or more for stuck bits */
-    REFUSED = 125,      /* from here up, a status is Cushion's, the shell's or a signal's */
     /* Time-outs leave room for compiling, and for the virtual GPU to report a deadlock. */
     SPARE_SECONDS = 10,
     TIMES_GOLDEN = 20,
@@ -19,39 +18,13 @@ enum {
     CENSUS_TIMEOUTS = 10,
 };
 
-static const char *cause_of(const struct observation *seen)
-{
-    static const char ours[] = "cushion: ";
-    const char *message = seen->last_message;
-    return !*message ? "it gave no message"
-                     : message + (strncmp(message, ours, strlen(ours)) == 0 ? strlen(ours) : 0);
-}
-
-static bool check_golden(const struct campaign *campaign, const struct observation *seen,
-                         struct error *error)
-{
-    if (seen->timed_out)
-        return error_set(error, "without faults, the program takes longer than --timeout");
-    if (seen->status >= REFUSED || !seen->has_report || (seen->status != 0 && seen->symptoms))
-        return error_set(error, "the run without faults failed with status %d: %s", seen->status,
-                         cause_of(seen));
-    if (!seen->used_cuda)
-        return error_set(error, "the program ended with status %d and never used CUDA%s%s",
-                         seen->status, *seen->last_message ? ": " : "", seen->last_message);
-    for (unsigned i = 0; i < campaign->compared.count; i++)
-        if (seen->files[i].size == DIGEST_ABSENT)
-            return error_set(error, "--compare: the program did not write %s",
-                             campaign->compared.paths[i]);
-    return true;
-}
-
 static enum verdict judge_golden(void *context, unsigned index, const struct observation *seen,
                                  struct error *error)
 {
     (void)index;
     struct campaign *campaign = context;
     campaign->golden = *seen;
-    return check_golden(campaign, seen, error) ? TRIAL_DONE : TRIAL_FAILED;
+    return outcome_check_golden(seen, &campaign->compared, error) ? TRIAL_DONE : TRIAL_FAILED;
 }
 
 static enum verdict cannot_judge(const struct campaign *campaign, const char *difference,
@@ -72,7 +45,7 @@ static enum verdict judge_repeat(void *context, unsigned index, const struct obs
     struct campaign *campaign = context;
     campaign->golden.seconds = fmax(campaign->golden.seconds, seen->seconds);
     const char *difference = outcome_difference(&campaign->golden, seen, &campaign->compared);
-    if (!check_golden(campaign, seen, error))
+    if (!outcome_check_golden(seen, &campaign->compared, error))
         return TRIAL_FAILED;
     return difference ? cannot_judge(campaign, difference, error) : TRIAL_DONE;
 }
@@ -119,9 +92,9 @@ static enum verdict judge_census(void *context, unsigned index, const struct obs
                   fault_unit_names[unit], quantity_format_duration(seen->seconds).text);
         return TRIAL_FAILED;
     }
-    const bool is_refused = seen->status == REFUSED;
+    const bool is_refused = seen->status == TRIAL_REFUSED;
     if (is_refused && !census->refusal.message[0])
-        error_set(&census->refusal, "%s", cause_of(seen));
+        error_set(&census->refusal, "%s", observation_cause(seen));
     census->fault->targets[unit][census->band] =
         is_refused ? (struct target){0} : (struct target){true, (seen->injected + 1) / 2};
     census->slowest = fmax(census->slowest, seen->seconds);
@@ -168,10 +141,10 @@ static enum verdict judge_run(void *context, unsigned index, const struct observ
             record->has_stalled = true;
             return TRIAL_AGAIN;
         }
-        if (seen->timed_out || seen->status == REFUSED) {
+        if (seen->timed_out || seen->status == TRIAL_REFUSED) {
             error_set(error, "run %u: %s", index + 1,
                       seen->timed_out ? "it timed out before a fault fired; give a longer --timeout"
-                                      : cause_of(seen));
+                                      : observation_cause(seen));
             return TRIAL_FAILED;
         }
         if (difference)

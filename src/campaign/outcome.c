@@ -1,5 +1,7 @@
 #include "campaign/outcome.h"
 
+#include <string.h>
+
 enum {
     UNTRUSTWORTHY = 75, /* how `cushion run` ends after a fault that it could not repair */
     SIGNALLED = 128
@@ -15,6 +17,32 @@ const struct outcome_info outcome_table[OUTCOME_COUNT] = {
     [OUTCOME_SILENTLY_WRONG] = {"silently wrong", "silently_wrong", 0xd55e00},
     [OUTCOME_NOT_FIRED] = {"not fired", "not_fired", 0x999999},
 };
+
+const char *observation_cause(const struct observation *seen)
+{
+    static const char ours[] = "cushion: ";
+    const char *message = seen->last_message;
+    return !*message ? "it gave no message"
+                     : message + (strncmp(message, ours, strlen(ours)) == 0 ? strlen(ours) : 0);
+}
+
+bool outcome_check_golden(const struct observation *seen, const struct compared *compared,
+                         struct error *error)
+{
+    if (seen->timed_out)
+        return error_set(error, "without faults, the program takes longer than --timeout");
+    if (seen->status >= TRIAL_REFUSED || !seen->has_report || (seen->status != 0 && seen->symptoms))
+        return error_set(error, "the run without faults failed with status %d: %s", seen->status,
+                         observation_cause(seen));
+    if (!seen->used_cuda)
+        return error_set(error, "the program ended with status %d and never used CUDA%s%s",
+                         seen->status, *seen->last_message ? ": " : "", seen->last_message);
+    for (unsigned i = 0; i < compared->count; i++)
+        if (seen->files[i].size == DIGEST_ABSENT)
+            return error_set(error, "--compare: the program did not write %s",
+                             compared->paths[i]);
+    return true;
+}
 
 const char *outcome_difference(const struct observation *golden, const struct observation *seen,
                                const struct compared *compared)

@@ -21,6 +21,13 @@ struct outcome_info {
 };
 extern const struct outcome_info outcome_table[OUTCOME_COUNT];
 
+/* The last thing that the run said. */
+const char *observation_cause(const struct observation *seen);
+
+/* Whether others can be judged against this run. */
+bool outcome_check_golden(const struct observation *seen, const struct compared *compared,
+                          struct error *error);
+
 /* Names the first part of the result that differs, or returns NULL. */
 const char *outcome_difference(const struct observation *golden, const struct observation *seen,
                                const struct compared *compared);

@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/options.h"
 
 #define KEPT_NAME "%s.before-campaign"
 
@@ -54,16 +55,15 @@ static bool copy_maps(const struct scratch *scratch, struct error *error)
     return copied;
 }
 
-/* Without it a run only starts more slowly. */
-static bool share_cache(const struct scratch *scratch)
+static bool share_folder(const struct scratch *scratch, const char *name, struct error *error)
 {
-    struct error ignored;
-    struct path cache;
-    struct path absolute;
-    struct path link;
-    return path_of_cache(&cache, ".", &ignored) && realpath(cache.text, absolute.text) &&
-           path_format(&link, &ignored, "%s/cache", scratch->state.text) &&
-           symlink(absolute.text, link.text) == 0;
+    struct path state, folder, absolute, link;
+    if (!path_of_state(&state, error) || !path_format(&folder, error, "%s/%s", state.text, name) ||
+        !file_make_folder(folder.text, error) ||
+        !path_format(&link, error, "%s/%s", scratch->state.text, name))
+        return false;
+    return (realpath(folder.text, absolute.text) && symlink(absolute.text, link.text) == 0) ||
+           error_set(error, "cannot link to %s: %s", folder.text, strerror(errno));
 }
 
 bool scratch_create(struct scratch *scratch, struct error *error)
@@ -80,8 +80,8 @@ bool scratch_create(struct scratch *scratch, struct error *error)
         !path_format(&scratch->report, error, "%s/report.json", folder) ||
         !file_make_folder(scratch->temporary.text, error) || !copy_maps(scratch, error))
         return false;
-    share_cache(scratch);
-    return true;
+    share_folder(scratch, "cache", &(struct error){0}); /* without it, runs only start later */
+    return !option_get(OPTION_VIRTUAL_CARD) || share_folder(scratch, "virtual", error);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -95,6 +95,20 @@ void scratch_remove(const struct scratch *scratch)
 {
     if (scratch->folder.text[0])
         nftw(scratch->folder.text, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+bool compared_from_option(struct compared *compared, struct error *error)
+{
+    char *names = compared->names = strdup(option_get(OPTION_COMPARE) ?: "");
+    if (!names)
+        return error_set(error, "out of memory");
+    for (const char *name; (name = strsep(&names, "\r\n"));) {
+        if (*name && compared->count == COMPARED_LIMIT)
+            return error_set(error, "--compare: more than %d files", COMPARED_LIMIT);
+        if (*name)
+            compared->paths[compared->count++] = name;
+    }
+    return true;
 }
 
 static bool set_aside(const char *path, struct error *error)

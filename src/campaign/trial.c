@@ -26,7 +26,6 @@
 enum {
     REPORT_VERSION = 1,
     SECONDS_TO_REPORT = 5, /* for `cushion run`, once its program is killed */
-    CANNOT_START = 125,
 };
 
 struct running {
@@ -79,7 +78,7 @@ static _Noreturn void become_run(const struct trial *trial, const struct scratch
         execv("/proc/self/exe", words);
     }
     log_message("cannot start a run: %s", strerror(errno));
-    _exit(CANNOT_START);
+    _exit(TRIAL_REFUSED);
 }
 
 static bool start(struct running *run, const struct trial *trial, const struct scratch *scratch)

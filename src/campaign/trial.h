@@ -7,13 +7,15 @@
 #include "campaign/digest.h"
 
 enum {
-    COMPARED_LIMIT = 64
+    COMPARED_LIMIT = 64,
+    TRIAL_REFUSED = 125, /* from here up, a status is Cushion's, the shell's or a signal's */
 };
 
 /* The files that are part of the result. */
 struct compared {
     unsigned count;
     const char *paths[COMPARED_LIMIT];
+    char *names; /* that the paths point into */
 };
 
 struct trial {

@@ -11,6 +11,7 @@
 #include "base/progress.h"
 #include "base/quantity.h"
 #include "faultmap/gpu_choice.h"
+#include "faultmap/journal.h"
 #include "inventory/inventory.h"
 #include "launch/launch.h"
 #include "report/ledger_host.h"
@@ -125,9 +126,11 @@ static void examine_all(struct node_report *report)
         struct examiner *examiner = &examiners[i];
         examiner->plan = &report->plan;
         examiner->finding = &report->findings[i];
-        examiner->is_running = pthread_create(&examiner->thread, NULL, run_examiner, examiner) == 0;
+        struct error cause = {"cannot start a thread"};
+        examiner->is_running = journal_check_card(&examiner->finding->gpu, &cause) &&
+                               pthread_create(&examiner->thread, NULL, run_examiner, examiner) == 0;
         if (!examiner->is_running)
-            finding_note_gap(examiner->finding, &(struct error){"cannot start a thread"});
+            finding_note_gap(examiner->finding, &cause);
     }
     for (unsigned i = 0; i < report->count; i++)
         wait_for(&examiners[i], &progress);

@@ -6,11 +6,13 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/quantity.h"
 #include "vgpu/card/spec.h"
 
 enum {
@@ -49,6 +51,24 @@ bool command_check_chart(const char *path, struct error *error)
         return error_set(error, "--chart: %s is not a plain file", path);
     return access(dirname(folder), W_OK | X_OK) == 0 ||
            error_set(error, "--chart: cannot write %s: %s", path, strerror(errno));
+}
+
+bool command_seconds(enum option_id id, double *seconds, struct error *error)
+{
+    const char *text = option_get(id), *flag = option_table[id].flag;
+    uint64_t nanoseconds = 0;
+    if (!text)
+        return true;
+    if (!quantity_duration(text, &nanoseconds, error))
+        return error_wrap(error, "--%s: \"%s\"", flag, text);
+    *seconds = (double)nanoseconds / 1e9;
+    return nanoseconds > 0 || error_set(error, "--%s: it must be more than 0", flag);
+}
+
+bool command_flush(struct error *error)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_set(error, "cannot write the result: %s", strerror(errno));
 }
 
 /* An empty value would count as no value, and `--bad-sm "$UNSET"` must not run unfenced. */
@@ -119,12 +139,10 @@ static void describe_flags(struct flags *flags, const struct command *command)
 
 char **command_parse(const struct command *command, int argc, char **argv)
 {
+    unsetenv(option_table[OPTION_APPLY].variable); /* leave to change a card is never inherited */
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         inherited[id] = option_get(id);
 
-    static char name[64];
-    snprintf(name, sizeof name, "cushion %s", command->name);
-    argv[0] = name;
     char help[2048];
     snprintf(help, sizeof help,
              "%s.\v%s\n\nEach option is also a variable: --state-dir is CUSHION_STATE_DIR.",

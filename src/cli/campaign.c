@@ -1,13 +1,10 @@
 /* `cushion campaign`: reads the options, runs the campaign and prints its result. */
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/macros.h"
-#include "base/quantity.h"
+#include "campaign/scratch.h"
 #include "campaign/summary.h"
 #include "cli/command.h"
 
@@ -47,27 +44,6 @@ static const enum option_id options[] = {
     OPTION_EXPECTED_FAULTS,
 };
 
-static bool read_timeout(double *seconds, struct error *error)
-{
-    const char *text = option_get(OPTION_TIMEOUT);
-    uint64_t nanoseconds = 0;
-    if (text && !quantity_duration(text, &nanoseconds, error))
-        return error_wrap(error, "--timeout: \"%s\"", text);
-    *seconds = (double)nanoseconds / 1e9;
-    return !text || nanoseconds > 0 || error_set(error, "--timeout: it must be more than 0");
-}
-
-static bool split_compared(struct compared *compared, char *names, struct error *error)
-{
-    for (const char *name; (name = strsep(&names, "\r\n"));) {
-        if (*name && compared->count == COMPARED_LIMIT)
-            return error_set(error, "--compare: more than %d files", COMPARED_LIMIT);
-        if (*name)
-            compared->paths[compared->count++] = name;
-    }
-    return true;
-}
-
 static bool read_options(struct campaign *campaign, struct error *error)
 {
     long runs = DEFAULT_RUNS;
@@ -78,7 +54,7 @@ static bool read_options(struct campaign *campaign, struct error *error)
     const bool valid = option_number(OPTION_RUNS, 1, RUN_LIMIT, &runs, error) &&
                        option_number(OPTION_JOBS, 1, JOB_LIMIT, &jobs, error) &&
                        option_number(OPTION_SEED, 0, LONG_MAX, &seed, error) &&
-                       read_timeout(&campaign->timeout, error) &&
+                       command_seconds(OPTION_TIMEOUT, &campaign->timeout, error) &&
                        (!chart || command_check_chart(chart, error)) &&
                        fault_space_parse(&campaign->space, option_get(OPTION_INJECT),
                                          !campaign->is_virtual, error);
@@ -101,9 +77,7 @@ static bool print_result(const struct campaign *campaign, struct error *error)
     } else {
         summary_print(&summary, stdout);
     }
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return error_set(error, "cannot write the result: %s", strerror(errno));
-    return drawn;
+    return command_flush(error) && drawn;
 }
 
 static int campaign_main(char **operands)
@@ -115,16 +89,14 @@ static int campaign_main(char **operands)
     }
     struct error error = {"out of memory"};
     struct campaign campaign = {.program = operands};
-    const char *compared = option_get(OPTION_COMPARE);
-    char *names = strdup(compared ? compared : "");
-    bool done = names && split_compared(&campaign.compared, names, &error) &&
+    bool done = compared_from_option(&campaign.compared, &error) &&
                 read_options(&campaign, &error) && campaign_run(&campaign, &error);
     struct error ignored;
     const bool any_ended = tally_runs(&campaign.total) > 0; /* a late error must not lose them */
     if (any_ended || (campaign.records && campaign.pool.interrupted))
         done &= print_result(&campaign, done ? &error : &ignored);
     campaign_free(&campaign);
-    free(names);
+    free(campaign.compared.names);
     return done ? 0 : command_fail(EXIT_ERROR, &error);
 }
 

@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "faultmap/faultmap.h"
 #include "faultmap/gpu_choice.h"
+#include "faultmap/journal.h"
 #include "faultmap/map.h"
 #include "inventory/inventory.h"
 #include "launch/launch.h"
@@ -48,7 +49,7 @@ static bool check_gpus(struct run_facts *facts, struct error *error)
     for (unsigned i = 0; i < facts->gpus.count; i++) {
         const struct gpu *gpu = &facts->gpus.gpus[i];
         const struct gpu card = fault_map_card(gpu);
-        if (!fault_sources_read(&sources, gpu, &facts->bad_sms[i], error) ||
+        if (!journal_check_card(gpu, error) || !fault_sources_read(&sources, gpu, &facts->bad_sms[i], error) ||
             (facts->fence.mode != FENCE_OFF &&
              !fault_map_check_some_left(&facts->bad_sms[i], &card, error)))
             return false;
@@ -167,7 +168,8 @@ static int supervise(struct run_facts *facts, const struct path *program,
         ledger_close(&ledger);
         return command_fail(LAUNCH_REFUSED, &error);
     }
-    launch_release_descriptors();
+    if (!extension || !extension->keeps_descriptors)
+        launch_release_descriptors();
     facts->pid = child.pid;
     facts->program_status = launch_wait(&child);
     struct accusation accusation = {0};

@@ -8,6 +8,7 @@ struct run_extension {
     bool (*prepare)(struct error *error);
     /* After it has ended. False fails the run, for a reason that has been given. */
     bool (*conclude)(const struct ledger *ledger);
+    bool keeps_descriptors; /* stdout, and those of NVML, are needed to the end */
 };
 
 int run_program(char **operands, const struct run_extension *extension);

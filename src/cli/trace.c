@@ -65,7 +65,7 @@ static int trace_main(char **operands)
     struct error error;
     if (!option_get(OPTION_VERIFY) && !option_set(OPTION_VERIFY, "off", &error))
         return command_fail(LAUNCH_REFUSED, &error);
-    return run_program(operands, &(struct run_extension){prepare, conclude});
+    return run_program(operands, &(struct run_extension){prepare, .conclude = conclude});
 }
 
 static const enum option_id options[] = {OPTION_OUTPUT};

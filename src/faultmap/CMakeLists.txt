@@ -1,2 +1,2 @@
-add_library(faultmap STATIC edit.c gpu_choice.c map.c sources.c units.c)
+add_library(faultmap STATIC edit.c gpu_choice.c journal.c map.c sources.c units.c)
 target_link_libraries(faultmap PUBLIC base)

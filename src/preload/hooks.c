@@ -25,10 +25,15 @@ _Thread_local bool inside_hook;
             return fence_after_stream_call(cuda_direct.name(ARGUMENTS(pairs)));                    \
         if (!driver_attach())                                                                      \
             return FORWARD_UNHOOKED(name, pairs, CUDA_ERROR_NOT_INITIALIZED);                      \
+        const bool is_gated_ = !window_is_off;                                                     \
+        if (is_gated_ && !window_enter())                                                          \
+            return CUDA_ERROR_NOT_PERMITTED;                                                       \
         inside_hook = true;                                                                        \
         const CUresult outcome_ =                                                                  \
             watch_is_off ? route_##name(ARGUMENTS(pairs)) : watch_##name(ARGUMENTS(pairs));        \
         inside_hook = false;                                                                       \
+        if (is_gated_)                                                                             \
+            window_leave();                                                                        \
         return outcome_;                                                                           \
     }
 #define USE(name)

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "energy/tally.h"
+#include "energy/window.h"
 #include "fence/blas.h"
 #include "fence/dnn.h"
 #include "fence/fence.h"
@@ -52,9 +54,7 @@ static CUresult launch_like_library(CUfunction function, unsigned grid_x, unsign
     (!products_are_watched() ? (forward) : ({                                                      \
         struct gemm_call into_ = gemm_call_of(entry, major_version, name, type, listed);           \
         STORE_ARGUMENTS(pairs);                                                                    \
-        verifier_is_on() && !is_inside_cublas(entry, __builtin_return_address(0))                  \
-            ? verifier_submit(&into_, submit_product)                                              \
-            : submit_product(&into_);                                                              \
+        route_product(&into_, __builtin_return_address(0));                                        \
     }))
 #define ROUTE_PRODUCT_IN_cublas(name, forward, entry, type, listed, pairs, ...)                    \
     (IF_FENCING(blas_fit_handle(major_version, handle)),                                           \
@@ -123,7 +123,24 @@ static bool is_inside_cublas(enum library_call entry, const void *caller)
 
 static bool products_are_watched(void)
 {
-    return verifier_is_on() || inject_wants_products();
+    return verifier_is_on() || inject_wants_products() || tally_is_on() || !window_is_off;
+}
+
+static cublasStatus_t submit_verified(const struct gemm_call *call)
+{
+    return verifier_is_on() ? verifier_submit(call, submit_product) : submit_product(call);
+}
+
+static cublasStatus_t route_product(const struct gemm_call *call, const void *caller)
+{
+    if (is_inside_cublas(call->entry, caller))
+        return submit_product(call);
+    const cublasStatus_t status = window_is_off
+                                      ? submit_verified(call)
+                                      : window_submit(call, submit_product, submit_verified);
+    if (status == CUBLAS_STATUS_SUCCESS && tally_is_on())
+        tally_product(call);
+    return status;
 }
 
 EXPORTED int cushion_retry_evidence(const char *path)

@@ -4,6 +4,7 @@
  *   forward   an expression that makes the call, with the parameters as they then stand */
 #pragma once
 
+#include "energy/window.h"
 #include "fence/contexts.h"
 #include "fence/fence.h"
 #include "fence/graphs.h"
@@ -83,7 +84,8 @@ static inline void check_late_imports(void)
 #define ROUTE_IN_STREAM(name, forward, ...)                                                        \
     fence_after_stream_call(IN_TURN(OR_DEFAULT(stream), forward))
 #define ROUTE_CONTEXT_CREATE(name, forward, restricted, ...)                                       \
-    (context_needs_alias(device) ? context_create_alias(context, flags, device, restricted)        \
+    (window_note_context(),                                                                        \
+     context_needs_alias(device) ? context_create_alias(context, flags, device, restricted)        \
                                  : (forward))
 #define ROUTE_CONTEXT_DESTROY(name, forward, ...)                                                  \
     (verifier_context_will_end(context), context && context_is_alias(context)                      \

@@ -38,6 +38,14 @@ struct ledger_gpu {
     atomic_uint_fast64_t faulty_grids; /* launched again for blocks that had landed on bad SMs */
 };
 
+/* Of the process's cuBLAS products, under `cushion energy`. */
+struct ledger_energy {
+    atomic_uint_fast64_t operations[GPU_LIMIT]; /* indexed like `gpus` */
+    atomic_uint_fast64_t products;
+    atomic_uint_fast64_t uncounted; /* their operations are missing, as those in graphs are */
+    atomic_uint_fast64_t lowered, errors, recomputed;
+};
+
 /* One for each process that initialised CUDA. Only that process writes it. */
 struct ledger_entry {
     pid_t pid;
@@ -61,6 +69,7 @@ struct ledger_entry {
         _Alignas(4096) struct injection_mirror counts; /* pages are what the driver maps */
     } mirrors[LEDGER_MIRRORS];
 
+    struct ledger_energy energy;
     struct ledger_gemm gemm;
     struct ledger_rollback rollback;
 };

@@ -1,0 +1,10 @@
+/* Whether a card may be undervolted, as far as reading it can tell. */
+#pragma once
+
+#include "energy/meter.h"
+
+/* Whether this build may change the cards of the NVML that is loaded. */
+bool fitness_check_build(struct error *error);
+
+bool fitness_check_card(const struct meter *meter, enum route route, struct setting_range *range,
+                        struct error *error);
