@@ -1,16 +1,16 @@
 /* speed [ROUNDS]: the time of verified products over that of cuBLAS alone, under `cushion run`. The
  * two take turns in one process, since a GPU drifts as it warms. */
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <initializer_list>
 
 #include "../../tests/gemm/caller.cuh"
+#include "base/clock.h"
 
 enum {
     MOST_ROUNDS = 31
 };
-static int rounds = 5;
+static int rounds = 11;
+static double host_seconds; /* to issue one product, in the last sample */
 static decltype(&cublasGemmStridedBatchedEx_64) unhooked;
 
 static void multiply_through(decltype(unhooked) call, const problem &p)
@@ -30,8 +30,10 @@ template <typename Work> static double milliseconds_for(Work work, int repeats)
     }
     float milliseconds;
     OK(cudaEventRecord(start, stream));
+    const double began = clock_seconds();
     for (int i = 0; i < repeats; i++)
         work();
+    host_seconds = (clock_seconds() - began) / repeats;
     OK(cudaEventRecord(stop, stream));
     OK(cudaEventSynchronize(stop));
     OK(cudaEventElapsedTime(&milliseconds, start, stop));
@@ -45,18 +47,20 @@ static void compare(const problem &p, const char *note, const char *target, Work
     milliseconds_for(verified, 1);
     const double once = milliseconds_for(plain, 1);
     const int repeats = (int)std::min(200.0, 8 / once + 1);
-    double ratios[MOST_ROUNDS] = {}, total = 0;
+    double ratios[MOST_ROUNDS] = {}, total = 0, on_host = INFINITY;
     for (int round = 0; round < rounds; round++) {
         const double before = milliseconds_for(plain, repeats);
         const double both = 2 * milliseconds_for(verified, 2 * repeats);
+        on_host = fmin(on_host, host_seconds);
         const double pair = before + milliseconds_for(plain, repeats);
         ratios[round] = both / pair;
         total += pair / 2 / rounds;
     }
     std::sort(ratios, ratios + rounds);
     const double extra = ratios[rounds / 2] - 1;
-    printf("  %-5s %5d x %5d x %5d x %-5d %-16s %9.3f ms %+7.2f%% %+8.1f us  %s\n", p.types->name,
-           p.m, p.n, p.k, p.batch, note, total, 100 * extra, 1000 * extra * total, target);
+    printf("  %-5s %5d x %5d x %5d x %-5d %-16s %9.3f ms %+7.2f%% %+8.1f us %7.1f us  %s\n",
+           p.types->name, p.m, p.n, p.k, p.batch, note, total, 100 * extra, 1000 * extra * total,
+           1e6 * on_host, target);
     fflush(stdout);
 }
 
@@ -107,11 +111,9 @@ int main(int argc, char **argv)
     };
     rounds = argc > 1 ? std::clamp((int)strtol(argv[1], nullptr, 10), 1, (int)MOST_ROUNDS) : rounds;
     start_blas();
-    /* Asking for a version passes over Cushion's hooks. */
-    unhooked = (decltype(unhooked))dlvsym(dlopen("libcublas.so.13", RTLD_LAZY | RTLD_NOLOAD),
-                                          "cublasGemmStridedBatchedEx_64", "libcublas.so.13");
-    TRUE(unhooked && unhooked != &cublasGemmStridedBatchedEx_64);
-    printf("  %-52s %12s %20s  target\n", "m x n x k x batch", "cuBLAS", "added");
+    unhooked = (decltype(unhooked))library_function("cublasGemmStridedBatchedEx_64");
+    TRUE(unhooked != &cublasGemmStridedBatchedEx_64);
+    printf("  %-52s %12s %20s %10s  target\n", "m x n x k x batch", "cuBLAS", "added", "to issue");
     for (const auto &row : rows) {
         problem p = {precision_named(row.precision), row.m, row.n, row.k, row.batch};
         p.a_operation = row.transposes_a ? CUBLAS_OP_T : CUBLAS_OP_N;

@@ -11,6 +11,7 @@
 #include "fence/fence.h"
 #include "gemm/blame.h"
 #include "gemm/evidence.h"
+#include "gemm/stand_in.h"
 #include "report/ledger.h"
 
 enum {
@@ -27,8 +28,9 @@ struct incident {
     struct station *station;
     struct check *check;
     const struct mailbox *now;
+    struct specimen specimen; /* the check's, unless it `has_stand_in` */
     uint64_t errors, repaired;
-    bool was_searched;
+    bool was_searched, has_stand_in;
     struct blame blame;
     char product[160];
 };
@@ -40,16 +42,25 @@ void alarm_spare_the_map(void)
     spares_the_map = true;
 }
 
-static bool search(struct incident *incident, submit_function *submit)
+static bool search_with_specimen(struct incident *incident, submit_function *submit,
+                                 struct error *error)
 {
     const struct station *station = incident->station;
     const struct smset bad = fenced_sms_of(station->device);
+    return blame_find(&incident->specimen, submit, station->context, station->device, &station->gpu,
+                      &bad, &incident->blame, error);
+}
+
+static bool search(struct incident *incident, submit_function *submit)
+{
     struct driver_visit visit;
     struct error error;
-    bool is_done = driver_enter(&visit, station->context, &error);
+    bool is_done = driver_enter(&visit, incident->station->context, &error);
     if (is_done) {
-        is_done = blame_find(&incident->check->specimen, submit, station->context, station->device,
-                             &station->gpu, &bad, &incident->blame, &error);
+        incident->has_stand_in =
+            !incident->check->vault || !search_with_specimen(incident, submit, &error);
+        is_done = !incident->has_stand_in || (stand_in_make(&incident->specimen, &error) &&
+                                              search_with_specimen(incident, submit, &error));
         driver_leave(&visit);
     }
     if (!is_done)
@@ -58,12 +69,25 @@ static bool search(struct incident *incident, submit_function *submit)
     return is_done;
 }
 
+/* Freeing waits for the GPU, and that may wait for the program, so this lets go of the lock. */
+static void release_stand_in(const struct incident *incident)
+{
+    struct driver_visit visit;
+    struct error ignored;
+    pthread_mutex_unlock(&stations_lock);
+    if (driver_enter(&visit, incident->station->context, &ignored)) {
+        stand_in_release(&incident->specimen);
+        driver_leave(&visit);
+    }
+    pthread_mutex_lock(&stations_lock);
+}
+
 static void give_up_on_replays(const struct incident *incident)
 {
     if (!incident->check->shape->does_not_repeat)
         log_message(
-            "%s does not repeat bit for bit, and no SM is to blame; it is not replayed again",
-            incident->product);
+            "%s does not repeat bit for bit, and %s; it is not replayed again", incident->product,
+            incident->was_searched ? "no SM is to blame" : "the cause cannot be looked for");
     incident->check->shape->does_not_repeat = true;
 }
 
@@ -131,7 +155,7 @@ static bool record(const struct incident *incident)
     }
     bool is_saved = driver_enter(&visit, station->context, &error);
     if (is_saved) {
-        is_saved = evidence_save(&incident->check->specimen, &station->gpu, &evidence, &error);
+        is_saved = evidence_save(&incident->specimen, &station->gpu, &evidence, &error);
         driver_leave(&visit);
     }
     if (!is_saved)
@@ -238,7 +262,8 @@ bool alarm_settle(struct station *station, struct check *check, const struct mai
                   submit_function *submit)
 {
     const struct product *product = &check->specimen.product;
-    struct incident incident = {station, check, now, .errors = now->errors - check->seen.errors};
+    struct incident incident = {station, check, now, check->specimen,
+                                .errors = now->errors - check->seen.errors};
     snprintf(incident.product, sizeof incident.product,
              "%s (m=%" PRId64 ", n=%" PRId64 ", k=%" PRId64 ", batch=%" PRId64 ")",
              check->specimen.call.name, product->d.rows, product->d.columns, product->a.columns,
@@ -251,7 +276,7 @@ bool alarm_settle(struct station *station, struct check *check, const struct mai
 
     const double start = clock_seconds();
     const int64_t clean_ms = last_clean_ms(check);
-    if (is_kept && (is_replay || start >= station->rests_until)) {
+    if ((is_kept || !check->vault) && (is_replay || start >= station->rests_until)) {
         pthread_mutex_unlock(&stations_lock);
         incident.was_searched = search(&incident, submit);
         pthread_mutex_lock(&stations_lock);
@@ -272,6 +297,8 @@ bool alarm_settle(struct station *station, struct check *check, const struct mai
         pthread_mutex_lock(&stations_lock);
         station->bad_sm_count = smset_count(&bad);
     }
+    if (incident.has_stand_in)
+        release_stand_in(&incident);
     if (is_kept)
         __atomic_store_n(&station->office->vault_claim, 0, __ATOMIC_RELEASE);
     return is_confirmed;

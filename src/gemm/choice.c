@@ -35,7 +35,7 @@ static size_t lay_out(struct visit *visit, enum method method, CUdeviceptr base)
                                : checksums_lay_out(job, base);
 }
 
-/* Without room for the operands, an error is still found, and a later one traced to its SM. */
+/* Without room for the operands, a search makes do with a stand-in. */
 static void prepare_keeping(struct visit *visit, struct check *check, struct check_job *job)
 {
     struct specimen *specimen = &check->specimen;
@@ -52,7 +52,10 @@ static void prepare_keeping(struct visit *visit, struct check *check, struct che
         return;
     specimen_move(specimen, check->vault->address);
     job->vault = specimen->product;
-    job->vault_claim = &visit->station->office->vault_claim;
+    /* A copy that no search will use would cost more than the repair. */
+    if (job == &visit->jobs[BY_REPLAY] || visit->owner.capture ||
+        clock_seconds() >= visit->station->rests_until)
+        job->vault_claim = &visit->station->office->vault_claim;
 }
 
 static bool add_check(struct visit *visit, enum method method, struct shape *shape, double charged)

@@ -78,7 +78,7 @@ struct tally {
     unsigned suspects;
     unsigned is_blind; /* some column's inputs are not finite */
     unsigned is_damaged, has_vault;
-    unsigned tickets, finished; /* see phases.cuh */
+    unsigned tickets, finished, left; /* see phases.cuh */
 };
 
 /* In host memory. The counts add up over the runs of a captured graph; `runs` is written last. */

@@ -110,12 +110,11 @@ const struct siding *block_siding(const struct pool *pool, struct block *block)
     return siding->stream ? siding : NULL;
 }
 
-bool pool_give_back(struct pool *pool)
+void pool_give_back(struct pool *pool)
 {
     struct driver_visit visit;
     if (!enter(pool, &visit))
-        return false;
-    const size_t before = pool->size;
+        return;
     for (struct block *block = pool->blocks; block; block = block->next) {
         if (block->users || !block->size)
             continue;
@@ -127,7 +126,6 @@ bool pool_give_back(struct pool *pool)
     driver_leave(&visit);
     pool->refused_size = SMALL_BLOCK;
     pool->retry_at = clock_seconds() + RETRY_SECONDS_AFTER_GIVING_BACK;
-    return pool->size < before;
 }
 
 void pool_forget(struct pool *pool)

@@ -43,8 +43,8 @@ struct block *pool_take(struct pool *pool, enum block_use use, struct owner owne
 /* NULL if it cannot be made. */
 const struct siding *block_siding(const struct pool *pool, struct block *block);
 
-/* Frees every block without users, and takes little for a while. False if there was none. */
-bool pool_give_back(struct pool *pool);
+/* Frees every block without users, and takes little for a while. */
+void pool_give_back(struct pool *pool);
 
 /* After the context's end, which has freed the memory. */
 void pool_forget(struct pool *pool);

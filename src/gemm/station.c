@@ -202,14 +202,28 @@ static void make_halves(struct station *station, const struct smset *bad)
     }
 }
 
-void station_places(struct station *station, struct confinement places[2])
+bool station_lacks_halves(struct station *station)
 {
     const struct smset bad = fenced_sms_of(station->device);
     pthread_mutex_lock(&station->steering_lock);
-    if (!station->has_tried_halves || station->halves_bad_count != smset_count(&bad))
-        make_halves(station, &bad);
+    const bool lacks = !station->has_tried_halves || station->halves_bad_count != smset_count(&bad);
+    pthread_mutex_unlock(&station->steering_lock);
+    return lacks;
+}
+
+void station_make_halves(struct station *station)
+{
+    const struct smset bad = fenced_sms_of(station->device);
+    pthread_mutex_lock(&station->steering_lock);
+    make_halves(station, &bad);
     station->has_tried_halves = true;
     station->halves_bad_count = smset_count(&bad);
+    pthread_mutex_unlock(&station->steering_lock);
+}
+
+void station_places(struct station *station, struct confinement places[2])
+{
+    pthread_mutex_lock(&station->steering_lock);
     for (unsigned i = 0; i < 2; i++)
         places[i] = (struct confinement){.partition = station->halves[(station->next_half + i) % 2],
                                          .lock = &station->steering_lock};

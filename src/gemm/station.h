@@ -105,6 +105,10 @@ struct block *station_take_block(struct station *station, enum block_use use, st
 void station_add_check(struct station *station, struct check *check);
 void station_release_check(struct station *station, struct check *check);
 
+/* The halves are made again when the fence has moved. That loads code, and may wait for the GPU. */
+bool station_lacks_halves(struct station *station);
+void station_make_halves(struct station *station);
+
 /* Where the next replays go: each half of the GPU in turn, or for want of those, anywhere. */
 void station_places(struct station *station, struct confinement places[2]);
 

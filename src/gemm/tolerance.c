@@ -122,6 +122,8 @@ bool tolerance_of(const struct product *product, const struct gemm_settings *set
     /* Tensor cores truncate their sums: twice the error, and in one direction. */
     const double walk = walk_of(sums->unit, k), drift = sums->unit * k / 16;
     const double worst_of_terms = 2.5 * inputs + 2 * sums->unit * (k + 8) + parts;
+    /* They also align a subnormal fp16 input as if it were normal, which an fp32 result shows. */
+    const double aligned_as = types->input == CUDA_R_16F && result == &single ? 0x1p-14 : 0;
     *tolerance = (struct tolerance){
         .likely_of_results = LIKELY_BOUNDS * (result->unit + inputs + walk + drift),
         .likely_of_terms = LIKELY_BOUNDS * (inputs + walk + parts / 2),
@@ -129,7 +131,7 @@ bool tolerance_of(const struct product *product, const struct gemm_settings *set
         .worst_of_terms = worst_of_terms,
         .worst_of_partial_sums = splits * result->unit + (sums_in_half ? 2 * sums->unit * k : 0),
         .underflow = (2 + splits) * result->underflow + 2 * k * sums->underflow,
-        .input_floor = sums == &single ? FLT_MIN / worst_of_terms : 0,
+        .input_floor = sums == &single ? FLT_MIN / worst_of_terms + aligned_as : 0,
         .largest_sum = sums->largest,
         .largest_result = result->largest,
     };

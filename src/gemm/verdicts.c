@@ -23,7 +23,7 @@ enum {
 
 static pthread_cond_t wake = PTHREAD_COND_INITIALIZER, passed = PTHREAD_COND_INITIALIZER;
 static unsigned long passes_wanted, passes_begun, passes_done;
-static unsigned open_captures, pauses;
+static unsigned open_captures, holds_on_captures, pauses;
 static bool is_watching, is_in_pass, has_exited;
 static submit_function *submit_product;
 static _Thread_local bool is_watcher;
@@ -249,7 +249,7 @@ void verdicts_capture_will_begin(void)
         alarmed = alarmed->next;
     if (alarmed && open_captures == 0)
         await_pass(deadline);
-    while (is_watching && is_in_pass && clock_seconds() < deadline)
+    while (((is_watching && is_in_pass) || holds_on_captures) && clock_seconds() < deadline)
         wait_at_most(&passed, POLL_NS);
     open_captures++;
 }
@@ -262,6 +262,22 @@ void verdicts_capture_has_ended(void)
 bool verdicts_have_captures(void)
 {
     return open_captures > 0;
+}
+
+bool verdicts_hold_captures(void)
+{
+    pthread_mutex_lock(&stations_lock);
+    const bool is_held = open_captures == 0;
+    holds_on_captures += is_held;
+    pthread_mutex_unlock(&stations_lock);
+    return is_held;
+}
+
+void verdicts_allow_captures(void)
+{
+    pthread_mutex_lock(&stations_lock);
+    holds_on_captures--;
+    pthread_mutex_unlock(&stations_lock);
 }
 
 void verdicts_pause(void)

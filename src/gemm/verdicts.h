@@ -4,7 +4,7 @@
 
 #include "gemm/station.h"
 
-/* All of these need stations_lock, and the waits let go of it meanwhile. */
+/* These need stations_lock, and the waits let go of it meanwhile. */
 
 /* After the first check has been issued. From then on, exit waits for pending verdicts. */
 void verdicts_watch(submit_function *submit);
@@ -24,6 +24,11 @@ bool verdicts_have_captures(void);
 /* Between these no mismatch is looked into, so the thread gives the GPU no work. */
 void verdicts_pause(void);
 void verdicts_resume(void);
+
+/* Between these no capture begins; the first is false if one is under way. They take the lock
+ * themselves. */
+bool verdicts_hold_captures(void);
+void verdicts_allow_captures(void);
 
 /* Whether the caller is that thread, which must not wait for itself. It needs no lock. */
 bool verdicts_are_read_here(void);

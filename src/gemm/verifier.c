@@ -95,6 +95,16 @@ static bool examine(struct visit *visit)
     return visit->station && visit->station->office;
 }
 
+/* Like a search, making the halves could spoil a capture in another stream. */
+static void find_places(struct station *station, struct confinement places[2])
+{
+    if (station_lacks_halves(station) && verdicts_hold_captures()) {
+        station_make_halves(station);
+        verdicts_allow_captures();
+    }
+    station_places(station, places);
+}
+
 static cublasStatus_t run_with_checks(struct visit *visit, submit_function *submit)
 {
     struct check *replay = visit->checks[BY_REPLAY], *checksums = visit->checks[BY_CHECKSUMS];
@@ -102,7 +112,7 @@ static cublasStatus_t run_with_checks(struct visit *visit, submit_function *subm
     struct queue *queue = &visit->queue;
     struct confinement places[2] = {0}, in_place = {0};
     if (replay && !replay->is_in_graph)
-        station_places(visit->station, places);
+        find_places(visit->station, places);
     const bool has_replayed =
         replay && replays_begin(replay_job, queue, submit, visit->call, places);
     if (queue->result != CUDA_SUCCESS && places[0].kernels && replay_job->live_c.data)
@@ -324,15 +334,14 @@ bool verifier_give_back_memory(void)
 {
     if (verdicts_are_read_here())
         return false;
-    bool has_given = false;
+    bool has_memory = false;
     pthread_mutex_lock(&stations_lock);
     for (const struct station *station = stations; station; station = station->next)
-        has_given |= station->pool.size > 0;
-    if (has_given)
-        verdicts_settle();
-    has_given = false;
+        has_memory |= station->pool.size > 0;
+    if (has_memory)
+        verdicts_settle(); /* a search that ends meanwhile frees its own */
     for (struct station *station = stations; station; station = station->next)
-        has_given |= pool_give_back(&station->pool);
+        pool_give_back(&station->pool);
     pthread_mutex_unlock(&stations_lock);
-    return has_given;
+    return has_memory;
 }

@@ -1,8 +1,11 @@
 /* A matrix product as a user would set one up, for the tests and the benchmark. */
 #pragma once
 
+#include <dlfcn.h>
 #include <math.h>
 #include <stdint.h>
+
+#include <initializer_list>
 
 #include <cublasLt.h>
 #include <cublas_v2.h>
@@ -163,12 +166,60 @@ struct problem {
     entry through = ENTRY_EX;
     double alpha = 1, beta = 0;
     bool scalars_on_device = false;
+    bool is_straight = false; /* its calls pass over Cushion's hooks */
     cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
 
     operand a = {}, b = {}, c = {}, bias = {};
     alignas(16) char scalars[2][16] = {};
     char *device_scalars = nullptr;
 };
+
+static inline problem draw_problem(const precision *types, entry through, uint64_t dice,
+                                   int largest)
+{
+    const auto draw = [&](int count) { return (int)((dice = scramble(dice)) % count); };
+    const bool is_int = types->input == CUDA_R_8I;
+    const int step = is_int || draw(2) ? 8 : 1; /* aligned ones take the kernels' fast path */
+    problem p = {types, step * (1 + draw(largest / step)), step * (1 + draw(largest / step)),
+                 step * (1 + draw(2 * largest / step))};
+    const int operations = parts_in(types->input) + 1;
+    p.through = through;
+    p.batch = through >= ENTRY_STRIDED ? 1 + draw(3) : 1;
+    p.padding = step * draw(3);
+    p.a_operation = is_int ? CUBLAS_OP_T : (cublasOperation_t)draw(operations);
+    p.b_operation = is_int ? CUBLAS_OP_N : (cublasOperation_t)draw(operations);
+    p.alpha = draw(2) || is_int ? 1 : -0.5;
+    p.beta = draw(2) ? 0 : is_int ? 1 : 0.75;
+    p.scalars_on_device = draw(2);
+    if (through == ENTRY_LT && !is_int && operations == 2 && types->input == types->output)
+        p.epilogue = draw(3) ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
+    return p;
+}
+
+static inline void *library_function(const char *name)
+{
+    const char *library = strstr(name, "cublasLt") ? "libcublasLt.so.13" : "libcublas.so.13";
+    /* Asking for a version passes over the hooks. */
+    void *function = dlvsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), name, library);
+    TRUE(function);
+    return function;
+}
+
+/* The header overloads some calls, so the arguments must have the very types that are declared. */
+template <typename... Arguments>
+static inline cublasStatus_t call_straight(void *function, Arguments... arguments)
+{
+    return ((cublasStatus_t(*)(Arguments...))function)(arguments...);
+}
+
+#define THROUGH(name, ...)                                                                         \
+    (p.is_straight ? call_straight(                                                                \
+                         [] {                                                                      \
+                             static void *const function = library_function(#name);                \
+                             return function;                                                      \
+                         }(),                                                                      \
+                         __VA_ARGS__)                                                              \
+                   : name(__VA_ARGS__))
 
 static thread_local cublasHandle_t blas;
 static thread_local cublasLtHandle_t blas_lt;
@@ -269,9 +320,9 @@ static inline cublasStatus_t multiply_with_lt(const problem &p)
                                             &x.stride, sizeof x.stride));
     }
     const cublasStatus_t status =
-        cublasLtMatmul(blas_lt, product, scalar_in(p, 0), p.a.data, layouts[0], p.b.data,
-                       layouts[1], scalar_in(p, 1), p.c.data, layouts[2], p.c.data, layouts[2],
-                       nullptr, lt_workspace, LT_WORKSPACE_BYTES, stream);
+        THROUGH(cublasLtMatmul, blas_lt, product, scalar_in(p, 0), p.a.data, layouts[0], p.b.data,
+                layouts[1], scalar_in(p, 1), p.c.data, layouts[2], p.c.data, layouts[2], nullptr,
+                lt_workspace, (size_t)LT_WORKSPACE_BYTES, stream);
     for (cublasLtMatrixLayout_t layout : layouts)
         OK(cublasLtMatrixLayoutDestroy(layout));
     OK(cublasLtMatmulDescDestroy(product));
@@ -284,33 +335,33 @@ static inline cublasStatus_t multiply(const problem &p)
     const void *alpha = scalar_in(p, 0), *beta = scalar_in(p, 1);
     const cublasComputeType_t compute = p.types->compute;
     OK(cublasSetPointerMode(blas, (cublasPointerMode_t)p.scalars_on_device));
-#define SHAPE blas, p.a_operation, p.b_operation, p.m, p.n, p.k
-#define TYPED(call, T)                                                                             \
-    call(SHAPE, (const T *)alpha, (const T *)a.data, a.leading, (const T *)b.data, b.leading,      \
-         (const T *)beta, (T *)c.data, c.leading)
+#define SHAPE(I) blas, p.a_operation, p.b_operation, (I)p.m, (I)p.n, (I)p.k
+#define TYPED(call, T, I)                                                                          \
+    THROUGH(call, SHAPE(I), (const T *)alpha, (const T *)a.data, (I)a.leading, (const T *)b.data,  \
+            (I)b.leading, (const T *)beta, (T *)c.data, (I)c.leading)
     if (p.through == ENTRY_TYPED && a.type == CUDA_R_32F && compute == CUBLAS_COMPUTE_32F)
-        return TYPED(cublasSgemm, float);
+        return TYPED(cublasSgemm_v2, float, int);
     if (p.through == ENTRY_TYPED && a.type == CUDA_R_64F)
-        return TYPED(cublasDgemm_64, double);
+        return TYPED(cublasDgemm_v2_64, double, int64_t);
     if (p.through == ENTRY_TYPED && a.type == CUDA_C_32F)
-        return TYPED(cublasCgemm, cuComplex);
+        return TYPED(cublasCgemm_v2, cuComplex, int);
     if (p.through == ENTRY_TYPED && a.type == CUDA_C_64F)
-        return TYPED(cublasZgemm, cuDoubleComplex);
+        return TYPED(cublasZgemm_v2, cuDoubleComplex, int);
     if (p.through == ENTRY_TYPED && compute == CUBLAS_COMPUTE_16F)
-        return TYPED(cublasHgemm, __half);
+        return TYPED(cublasHgemm, __half, int);
     if (p.through == ENTRY_STRIDED)
-        return cublasGemmStridedBatchedEx(
-            SHAPE, alpha, a.data, a.type, a.leading, (long long)a.stride, b.data, b.type, b.leading,
-            (long long)b.stride, beta, c.data, c.type, c.leading, (long long)c.stride, p.batch,
-            compute, CUBLAS_GEMM_DEFAULT);
+        return THROUGH(cublasGemmStridedBatchedEx, SHAPE(int), alpha, a.data, a.type, a.leading,
+                       (long long)a.stride, b.data, b.type, b.leading, (long long)b.stride, beta,
+                       c.data, c.type, c.leading, (long long)c.stride, p.batch, compute,
+                       CUBLAS_GEMM_DEFAULT);
     if (p.through == ENTRY_LISTED)
-        return cublasGemmBatchedEx(SHAPE, alpha, a.list, a.type, a.leading, b.list, b.type,
-                                   b.leading, beta, c.list, c.type, c.leading, p.batch, compute,
-                                   CUBLAS_GEMM_DEFAULT);
+        return THROUGH(cublasGemmBatchedEx, SHAPE(int), alpha, a.list, a.type, a.leading, b.list,
+                       b.type, b.leading, beta, c.list, c.type, c.leading, p.batch, compute,
+                       CUBLAS_GEMM_DEFAULT);
     if (p.through == ENTRY_LT)
         return multiply_with_lt(p);
-    return cublasGemmEx(SHAPE, alpha, a.data, a.type, a.leading, b.data, b.type, b.leading, beta,
-                        c.data, c.type, c.leading, compute, CUBLAS_GEMM_DEFAULT);
+    return THROUGH(cublasGemmEx, SHAPE(int), alpha, a.data, a.type, a.leading, b.data, b.type,
+                   b.leading, beta, c.data, c.type, c.leading, compute, CUBLAS_GEMM_DEFAULT);
 }
 
 /* A malloc'ed copy. */
@@ -343,6 +394,18 @@ static inline double2 element_of(const char *data, const operand &x, cublasOpera
     return {get(data, x.type, parts * at), operation == CUBLAS_OP_C ? -imaginary : imaginary};
 }
 
+static inline double2 dot_of(const problem &p, const char *a, const char *b, int member, int row,
+                             int column)
+{
+    double2 sum = {0, 0};
+    for (int i = 0; i < p.k; i++) {
+        const double2 x = element_of(a, p.a, p.a_operation, member, row, i);
+        const double2 y = element_of(b, p.b, p.b_operation, member, i, column);
+        sum = {sum.x + x.x * y.x - x.y * y.y, sum.y + x.x * y.y + x.y * y.x};
+    }
+    return sum;
+}
+
 /* Elements of C that are not what the CPU makes of `old_c`, for operands in the NORMAL style. */
 static inline int count_wrong(const problem &p, const char *old_c)
 {
@@ -352,12 +415,7 @@ static inline int count_wrong(const problem &p, const char *old_c)
     int wrong = 0;
     for (int index = 0; index < p.batch * p.m * p.n; index++) {
         const int member = index / p.m / p.n, row = index % p.m, column = index / p.m % p.n;
-        double2 sum = {0, 0};
-        for (int i = 0; i < p.k; i++) {
-            const double2 x = element_of(a, p.a, p.a_operation, member, row, i);
-            const double2 y = element_of(b, p.b, p.b_operation, member, i, column);
-            sum = {sum.x + x.x * y.x - x.y * y.y, sum.y + x.x * y.y + x.y * y.x};
-        }
+        double2 sum = dot_of(p, a, b, member, row, column);
         const double2 old = element_of(old_c, p.c, CUBLAS_OP_N, member, row, column);
         const double2 now = element_of(c, p.c, CUBLAS_OP_N, member, row, column);
         sum = {p.alpha * sum.x + p.beta * old.x, p.alpha * sum.y + p.beta * old.y};

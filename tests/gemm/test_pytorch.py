@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-FAULT_SECONDS = 3
+FAULT_SECONDS = 6  # well after the checkpoint, even while three processes load their kernels
 FAULT = ("--inject", f"sm=7,unit=gemm,bit=0,rate=0.01,after={FAULT_SECONDS}s")
 TORCHRUN = (sys.executable, "-m", "torch.distributed.run", "--max-restarts=1")
 ON_LOOPBACK = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
@@ -45,9 +45,9 @@ def training(checkpoint, seconds):
 
 def test_a_failing_sm_is_named_and_training_ends_with_the_right_weights():
     launcher = (*TORCHRUN, *ON_LOOPBACK)
-    guarded = Run("guarded", "--verify=auto", *FAULT, "--", *launcher, *training("a.pt", 13))
+    guarded = Run("guarded", "--verify=auto", *FAULT, "--", *launcher, *training("a.pt", 16))
     healthy = Run("healthy", "--verify=off", "--", sys.executable, *training("b.pt", 0))
-    exposed = Run("exposed", "--verify=off", *FAULT, "--", sys.executable, *training("c.pt", 4))
+    exposed = Run("exposed", "--verify=off", *FAULT, "--", sys.executable, *training("c.pt", 7))
     healthy.finish()
     # The checkpoints are from before the fault, so each is as good as the others.
     fenced = Run(

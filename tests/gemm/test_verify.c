@@ -61,13 +61,25 @@ static void healthy_products_keep_every_bit(void **state)
 static void hard_inputs_raise_no_alarm(void **state)
 {
     (void)state;
-    const char *program = on_real_gpu ? "gemm_products hard 100 200" : "gemm_products hard 20 10";
-    char *plain = plain_output(program);
-    assert_quiet_and_same("--verify all", program, plain);
+    /* The job goes on after an alarm, so that each mismatch is described. */
+    const struct outcome outcome = verified(0, "--verify all --on-fault continue",
+                                            on_real_gpu ? "gemm_hard 100 200" : "gemm_hard 20 10");
+    assert_string_equal(outcome.err, "");
+    assert_int_equal(counted("errors"), 0);
     assert_true(counted("verified") > counted("calls") / 2);
     assert_true(counted("unchecked/not_finite") > 0);
     assert_true(counted("unchecked/empty") > 0);
-    free(plain);
+}
+
+static void a_mismatch_on_hard_inputs_is_described(void **state)
+{
+    (void)state;
+    needs_virtual_gpu(); /* the real cuBLAS calls cuBLASLt, so its straight calls are damaged too */
+    const char *out =
+        verified(1, "--verify off --inject unit=gemm,bit=0,count=1", "gemm_hard 1 2").out;
+    assert_contains(out, "round 0, repeat 0: fp64 through");
+    assert_contains(out, "1 numbers differ");
+    assert_contains(out, "by the CPU");
 }
 
 /* The faults strike all over the GPU, so no SM is to blame. */
@@ -103,7 +115,8 @@ static void online_verifies_panel_by_panel(void **state)
 static void one_error_is_repaired_and_the_job_goes_on(void **state)
 {
     (void)state;
-    verified(0, "--verify all --verify-budget 0 --inject unit=gemm,bit=30,count=1", JOB "0 fp32");
+    const char *options = "--verify all --verify-budget 0 --inject unit=gemm,bit=30,count=1";
+    assert_contains(verified(0, options, JOB "0 fp32").err, ") of matrix 0 was ");
     assert_int_equal(counted("errors"), 1);
     assert_int_equal(counted("repaired"), 1);
     assert_int_equal(counted("verified"), 8);
@@ -193,6 +206,17 @@ static void continue_moves_the_fence_under_a_graph(void **state)
     free(plain);
 }
 
+/* The search waits for the whole GPU, which a real driver refuses while any stream is captured. */
+static void a_search_waits_for_a_capture(void **state)
+{
+    (void)state;
+    const struct outcome outcome = verified(
+        75, "--verify all --verify-budget 100 " SM_7 "bit=30,rate=0.01", JOB "0 fp32 beside");
+    assert_contains(outcome.out, "the capture ends");
+    assert_contains(outcome.err, "SM 6-7 is faulty");
+    assert_null(strstr(outcome.err, "cudaStreamEndCapture"));
+}
+
 static void a_vote_repairs_what_checksums_cannot_cover(void **state)
 {
     (void)state;
@@ -259,12 +283,34 @@ static void verdicts_are_settled_before_a_reset(void **state)
 static void memory_is_the_programs_first(void **state)
 {
     (void)state;
-    needs_real_gpu(); /* the virtual one's memory is the host's */
-    verified(0, "--verify all --verify-budget 0", "gemm_products job 8192 0 fp64 beta hog");
-    assert_true(counted("memory_bytes") > 512 << 20);
-    verified(0, EVERY_CALL, "gemm_products job 8192 0 fp64 beta");
+    verified(0, "--verify all --verify-budget 0",
+             on_real_gpu ? "gemm_products job 8192 0 fp64 beta hog" : JOB "0 fp64 beta hog");
+    assert_true(counted("memory_bytes") > (on_real_gpu ? 512 << 20 : 256 << 10));
+    verified(0, EVERY_CALL,
+             on_real_gpu ? "gemm_products job 8192 0 fp64 beta"
+                         : "gemm_products job 384 0 fp64 beta crowded");
     assert_true(counted("memory_bytes") <= 192 << 20);
     assert_int_equal(counted("unchecked/memory"), 8);
+}
+
+static void an_sm_is_named_without_room_for_the_operands(void **state)
+{
+    (void)state;
+    const char *const kinds[] = {"fp32", "bf16 relu"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        char program[64];
+        snprintf(program, sizeof program,
+                 on_real_gpu ? "gemm_products job 16384 0 %s" : JOB "0 %s crowded", kinds[i]);
+        assert_contains(verified(75, "--state-dir s " EVERY_CALL SM_7 "bit=0", program).err,
+                        "SM 6-7 is faulty");
+        assert_int_equal(counted("errors"), 1);
+        assert_true(counted("memory_bytes") <= 256 << 10);
+        assert_contains(
+            run_expecting(1, "cushion check %s " SM_7 "bit=0 --evidence s/*/*-0.json", gpu_options)
+                .out,
+            "other bits on SM 6-7");
+        run_expecting(0, "cushion map %s remove 6-7; rm -r s", gpu_options);
+    }
 }
 
 static void threads_and_streams_do_not_mix(void **state)
@@ -304,6 +350,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(healthy_products_keep_every_bit),
         SCRATCH_TEST(hard_inputs_raise_no_alarm),
+        SCRATCH_TEST(a_mismatch_on_hard_inputs_is_described),
         SCRATCH_TEST(passing_errors_are_repaired_in_every_kind_of_product),
         SCRATCH_TEST(online_verifies_panel_by_panel),
         SCRATCH_TEST(one_error_is_repaired_and_the_job_goes_on),
@@ -311,6 +358,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(a_failing_sm_is_named_and_fenced_on_restart),
         SCRATCH_TEST(the_evidence_can_be_tried_again),
         SCRATCH_TEST(continue_moves_the_fence_under_a_graph),
+        SCRATCH_TEST(a_search_waits_for_a_capture),
         SCRATCH_TEST(a_vote_repairs_what_checksums_cannot_cover),
         SCRATCH_TEST(a_call_that_does_not_repeat_blames_nothing),
         SCRATCH_TEST(errors_all_over_the_gpu_blame_no_sm),
@@ -318,6 +366,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(a_restart_by_torchrun_clears_the_status),
         SCRATCH_TEST(verdicts_are_settled_before_a_reset),
         SCRATCH_TEST(memory_is_the_programs_first),
+        SCRATCH_TEST(an_sm_is_named_without_room_for_the_operands),
         SCRATCH_TEST(threads_and_streams_do_not_mix),
         SCRATCH_TEST(the_public_api_gives_a_verdict),
         SCRATCH_TEST(options_are_read_as_users_type_them),

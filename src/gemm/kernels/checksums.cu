@@ -192,7 +192,6 @@ enum phase {
     WEIGH_AT_LAST,
     JUDGE_REPAIRS,
     KEEP,
-    POST,
     PHASE_COUNT
 };
 
@@ -231,11 +230,8 @@ KERNEL(2) cushion_checksums_judge(JOB, const __grid_constant__ weighing weighing
     FOR_EACH_TICKET (ticket, tally, PHASE_COUNT - first_phase) {
         const phase phase = (enum phase)(first_phase + ticket / gridDim.x);
         const unsigned share = ticket % gridDim.x;
-        if (phase > JUDGE_COLUMNS && !tally->suspects) {
-            if (leads(share))
-                post(job, false, now_ns() - tally->resumed_ns);
-            return;
-        }
+        if (phase > JUDGE_COLUMNS && !tally->suspects)
+            break;
         if (phase < JUDGE_COLUMNS) {
             const unsigned operands = phase == WEIGH_FIRST ? WEIGHED_FIRST : WEIGHED_SECOND;
             if (share < tiles_in(&weighing, operands))
@@ -246,13 +242,13 @@ KERNEL(2) cushion_checksums_judge(JOB, const __grid_constant__ weighing weighing
             weigh_rows(job, share);
         else if (phase == KEEP)
             keep_operands(job, share);
-        else if (phase != POST)
+        else
             treat_patients(job, phase, share);
         if (leads(share) && phase == WEIGH_AGAIN)
             tally->is_damaged = tally->errors > 0;
         if (leads(share) && phase == JUDGE_REPAIRS && tally->errors)
             claim_vault(job);
-        if (leads(share) && phase == POST)
-            post(job, tally->errors > 0, now_ns() - tally->resumed_ns);
     }
+    if (leaves_last(tally))
+        post(job, tally->errors > 0, now_ns() - tally->resumed_ns);
 }

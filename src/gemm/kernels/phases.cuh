@@ -44,6 +44,17 @@ static __device__ __noinline__ unsigned next_ticket(tally *tally, unsigned phase
     for (unsigned ticket = next_ticket(tally, phases, false); ticket / gridDim.x < (phases);       \
          ticket = next_ticket(tally, phases, true))
 
+/* True for one thread of the grid, once no other will touch the tally. The verdict must wait for
+ * that, since the host then gives the memory to another stream's check. */
+static __device__ bool leaves_last(tally *tally)
+{
+    __syncthreads();
+    if (threadIdx.x != 0 || atomicAdd(&tally->left, 1) != gridDim.x - 1)
+        return false;
+    __threadfence();
+    return true;
+}
+
 /* A share's part of `count` items, for each of its threads or each of its warps. */
 #define FOR_EACH_THREAD(item, share, count)                                                        \
     for (int64_t item = (int64_t)(share)*CHECK_THREADS + threadIdx.x; item < (count);              \

@@ -118,22 +118,13 @@ enum phase {
     DIGEST_INPUTS_AGAIN,
     VOTE,
     KEEP,
-    POST,
     PHASE_COUNT
 };
 
-/* Unless `is_comparable`, the library chose other kernels for a replay than for the original. */
-KERNEL(2) cushion_replays_settle(JOB, bool is_comparable)
+static __device__ void settle_mismatch(const check_job &job)
 {
     tally *tally = job.tally;
     word *digests = tally->digests;
-    const bool votes = job.replays[0].data;
-    if (!is_comparable || (digests[DIGEST_REPLAY] == digests[DIGEST_ORIGINAL] &&
-                           (!votes || digests[DIGEST_SECOND_REPLAY] == digests[DIGEST_ORIGINAL]))) {
-        if (leads(blockIdx.x))
-            post(job, false, cost_of(*tally));
-        return;
-    }
     FOR_EACH_TICKET (ticket, tally, PHASE_COUNT) {
         const phase phase = (enum phase)(ticket / gridDim.x);
         const unsigned share = ticket % gridDim.x;
@@ -142,7 +133,7 @@ KERNEL(2) cushion_replays_settle(JOB, bool is_comparable)
             continue;
         }
         const bool inputs_stayed = digests[DIGEST_INPUTS] == digests[DIGEST_INPUTS_AFTERWARDS];
-        if (phase == VOTE && inputs_stayed && votes)
+        if (phase == VOTE && inputs_stayed && job.replays[0].data)
             vote(job, share);
         if (phase == VOTE && inputs_stayed && leads(share))
             claim_vault(job);
@@ -150,7 +141,19 @@ KERNEL(2) cushion_replays_settle(JOB, bool is_comparable)
             add_to_digest(&digests[DIGEST_VOTED], job.product.d, {}, job.product.batch, share);
             keep_operands(job, share);
         }
-        if (phase == POST && leads(share))
-            post(job, true, cost_of(*tally));
     }
+}
+
+/* Unless `is_comparable`, the library chose other kernels for a replay than for the original. */
+KERNEL(2) cushion_replays_settle(JOB, bool is_comparable)
+{
+    const word *digests = job.tally->digests;
+    const bool differs =
+        is_comparable &&
+        (digests[DIGEST_REPLAY] != digests[DIGEST_ORIGINAL] ||
+         (job.replays[0].data && digests[DIGEST_SECOND_REPLAY] != digests[DIGEST_ORIGINAL]));
+    if (differs)
+        settle_mismatch(job);
+    if (leaves_last(job.tally))
+        post(job, differs, cost_of(*job.tally));
 }
