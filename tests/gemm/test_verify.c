@@ -71,6 +71,13 @@ static void hard_inputs_raise_no_alarm(void **state)
     assert_true(counted("unchecked/empty") > 0);
 }
 
+static void modelled_rounding_raises_no_alarm(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    verified(0, "--verify off", "gemm_rounding");
+}
+
 static void a_mismatch_on_hard_inputs_is_described(void **state)
 {
     (void)state;
@@ -350,6 +357,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(healthy_products_keep_every_bit),
         SCRATCH_TEST(hard_inputs_raise_no_alarm),
+        SCRATCH_TEST(modelled_rounding_raises_no_alarm),
         SCRATCH_TEST(a_mismatch_on_hard_inputs_is_described),
         SCRATCH_TEST(passing_errors_are_repaired_in_every_kind_of_product),
         SCRATCH_TEST(online_verifies_panel_by_panel),
