@@ -1,0 +1,1 @@
+cushion_test(test_bench_runner SOURCES runner.c)
