@@ -13,7 +13,8 @@ scripts/setup.sh install
 TARGET=installable scripts/build.sh build
 umask 022
 cmake --install build --prefix "$prefix"
-rm build/install_manifest.txt # under sudo it would be root's, and stop the user's next installation
+# Under sudo it would be root's, and stop the user's next installation.
+rm -f build/install_manifest.txt
 # The loader finds libraries there only through its cache.
 if [[ $prefix -ef /usr/local && -z ${DESTDIR:-} && $EUID == 0 ]]; then
     /sbin/ldconfig
