@@ -36,6 +36,7 @@ def cases(outside):
         # They reach only the virtual GPU, the test's folder, and harmless programs.
         (block("$ sudo env -i build/bin/cushion map\nGPU 0: Cushion Virtual GPU"), "passed"),
         (block("$ CUSHION_VIRTUAL= cushion map\nGPU 0: Cushion Virtual GPU"), "passed"),
+        (block("$ sudo cushion energy run --apply -- ./app\ncushion: GPU-... (a model)"), "passed"),
         (block(f"install -D app {outside}"), "passed"),
         (block("id\n/usr/bin/id\ncushion run -- id"), "failed failed failed"),
     ]

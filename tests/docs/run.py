@@ -18,6 +18,8 @@ def settings_for(command, page):
     settings = {}
     if gpu := re.search(r"--gpu[ =](\d+)", command):
         settings["CUSHION_VIRTUAL_GPUS"] = str(int(gpu[1]) + 1)
+    if "cushion energy" in command:
+        settings["CUSHION_VIRTUAL_CARD"] = "gtx980"
     if "cushion run --virtual" not in page:  # such a page must give the flag itself
         settings["NVCC_APPEND_FLAGS"] = "-cudart shared"
     return settings
@@ -35,7 +37,10 @@ def complaint_about(example, page, sandbox):
         return sandbox.run(" ".join([*names, "--help"]))[1]
 
     for command in runnable_forms(example, help_of):
-        status, output = sandbox.run(command, **settings_for(command, page))
+        settings = settings_for(command, page)
+        if re.search(r"cushion energy (plan|run) (?!--help)", f"{command} "):
+            sandbox.run("cushion energy profile --apply", **settings)  # unless the page has
+        status, output = sandbox.run(command, **settings)
         missing = [line for line in example.output if not re.search(pattern_of(line), output)]
         if status not in statuses_for(command):
             return f"$ {command}\n{output[-4000:]}It ended with status {status}."

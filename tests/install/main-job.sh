@@ -36,6 +36,8 @@ cushion run --inject $fault --verify all -- ./multiply
 cushion trace -- ./multiply
 "$prefix/bin/cushion" simulate trace.json --link ethernet >/dev/null
 
+"$prefix/bin/cushion" energy measure --virtual --virtual-card gtx980 --state-dir state -- ./multiply
+
 # Nothing came from a toolkit or from the checkout.
 sed -n 's/.*calling init: //p' loaded.* | sort -u >libraries
 grep -qxF "$prefix/lib/cushion/libcushion-preload.so" libraries

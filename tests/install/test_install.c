@@ -87,7 +87,7 @@ static void the_man_pages_have_every_option(void **state)
     install();
     run_expecting(0,
                   "cd prefix/share/man/man1 && grep -qF 'cushion-run(1)' cushion.1 &&"
-                  "test -f cushion-run.1 && for page in *.1; do"
+                  "test -f cushion-energy-run.1 && for page in *.1; do"
                   "  for flag in $($(basename $page .1 | tr - ' ') --help | grep -oP ' --\\K\\w+');"
                   "  do grep -qF -- '\\-\\-'$flag $page || exit; done;"
                   "done");
@@ -103,6 +103,8 @@ static void completion_follows_the_help(void **state)
         {"cushion map ", "add remove\n"},
         {"cushion map --gpu 0 re", "remove\n"},
         {"cushion map add ", "\n"},
+        {"cushion energy re", "restore\n"},
+        {"cushion energy plan --si", "--size\n"},
         {"cushion run --bad", "--bad-sm\n"},
         {"cushion check --bad", "\n"},
         {"cushion run --fence s", "sleep smart-wait\n"},
