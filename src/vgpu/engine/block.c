@@ -31,13 +31,24 @@ static void place_in_grid(struct block *block, uint64_t number)
                                      outer.z * size.z + inner.z};
 }
 
+static struct block *take_spare(struct worker *worker)
+{
+    struct block *block = worker->last_retired;
+    worker->last_retired = NULL;
+    if (block)
+        return block;
+    pthread_mutex_lock(&worker->spares->lock);
+    if ((block = worker->spares->first))
+        worker->spares->first = block->next_spare;
+    pthread_mutex_unlock(&worker->spares->lock);
+    return block;
+}
+
 struct block *block_start(struct worker *worker, struct grid *grid, uint64_t number,
                           struct cluster *cluster, unsigned sm)
 {
-    struct block *block = worker->spare_blocks;
-    if (block)
-        worker->spare_blocks = block->next_spare;
-    else if (!(block = calloc(1, sizeof *block)))
+    struct block *block = take_spare(worker);
+    if (!block && !(block = calloc(1, sizeof *block)))
         return NULL;
     memset(block, 0, offsetof(struct block, own_shared));
     block->grid = grid;
@@ -60,15 +71,19 @@ struct block *block_start(struct worker *worker, struct grid *grid, uint64_t num
 
 void block_retire(struct block *block, struct worker *worker)
 {
-    block->next_spare = worker->spare_blocks;
-    worker->spare_blocks = block;
+    struct block *older = worker->last_retired;
+    worker->last_retired = block;
+    if (!older)
+        return;
+    pthread_mutex_lock(&worker->spares->lock);
+    older->next_spare = worker->spares->first;
+    worker->spares->first = older;
+    pthread_mutex_unlock(&worker->spares->lock);
 }
 
 void worker_free(struct worker *worker)
 {
-    while (worker->spare_blocks) {
-        struct block *block = worker->spare_blocks;
-        worker->spare_blocks = block->next_spare;
+    for (struct block *block; (block = take_spare(worker));) {
         for (unsigned i = 0; i < WARPS_PER_BLOCK; i++)
             warp_free(&block->warps[i]);
         free(block->own_shared.data);

@@ -187,7 +187,7 @@ static void run_next_sm(struct vgpu_device *device, struct worker *worker)
 static void *work(void *argument)
 {
     struct vgpu_device *device = argument;
-    struct worker worker = {0};
+    struct worker worker = {.spares = &device->spares};
     fesetenv(FE_DFL_ENV); /* the program's thread may flush subnormals or trap */
     pthread_mutex_lock(&device->lock);
     while (!device->closing) {
@@ -266,6 +266,7 @@ struct vgpu_device *vgpu_device_create(const struct vgpu_config *config, struct 
     for (unsigned i = 0; i < config->sm_count; i++)
         sms[i].room = empty_sm;
     heap_init(&device->heap);
+    pthread_mutex_init(&device->spares.lock, NULL);
     pthread_mutex_init(&device->lock, NULL);
     pthread_cond_init(&device->work_queued, NULL);
     pthread_cond_init(&device->all_done, NULL);
@@ -299,6 +300,7 @@ void vgpu_device_destroy(struct vgpu_device *device)
     for (unsigned i = 0; i < device->worker_count; i++)
         pthread_join(device->workers[i], NULL);
     heap_destroy(&device->heap);
+    pthread_mutex_destroy(&device->spares.lock);
     pthread_mutex_destroy(&device->lock);
     pthread_cond_destroy(&device->work_queued);
     pthread_cond_destroy(&device->all_done);

@@ -29,6 +29,7 @@ struct sm {
 struct vgpu_device {
     struct vgpu_config config;
     struct heap heap;
+    struct spare_blocks spares;
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t work_queued, all_done;
     struct sm *sms;

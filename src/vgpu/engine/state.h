@@ -118,9 +118,17 @@ struct window {
     uint32_t lane_stride;
 };
 
+/* Finished blocks, kept for their buffers. Workers share them, since a block may end on another
+ * than it began on. */
+struct spare_blocks {
+    pthread_mutex_t lock;
+    struct block *first;
+};
+
 /* What each host thread keeps between blocks. */
 struct worker {
-    struct block *spare_blocks;
+    struct spare_blocks *spares;
+    struct block *last_retired; /* the next to be used, without the lock */
     jmp_buf on_fault;
     uint64_t range_generation;
     struct window hints[RANGE_HINTS]; /* the range that each op touched last */
@@ -271,7 +279,7 @@ struct block *block_start(struct worker *worker, struct grid *grid, uint64_t num
                           struct cluster *cluster, unsigned sm);
 enum turn block_run(struct block *block, struct worker *worker);
 void block_retire(struct block *block, struct worker *worker);
-void worker_free(struct worker *worker);
+void worker_free(struct worker *worker); /* and the spares */
 
 /* Ends the block's grid with a message that says where it waits. */
 void block_report_deadlock(const struct block *block, const char *cause);
