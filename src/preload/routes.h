@@ -84,9 +84,9 @@ static inline void check_late_imports(void)
 #define ROUTE_IN_STREAM(name, forward, ...)                                                        \
     fence_after_stream_call(IN_TURN(OR_DEFAULT(stream), forward))
 #define ROUTE_CONTEXT_CREATE(name, forward, restricted, ...)                                       \
-    (window_note_context(),                                                                        \
-     context_needs_alias(device) ? context_create_alias(context, flags, device, restricted)        \
-                                 : (forward))
+    (window_note_context(), context_needs_alias(device)                                            \
+                                ? context_create_alias(context, flags, device, restricted)         \
+                                : (forward))
 #define ROUTE_CONTEXT_DESTROY(name, forward, ...)                                                  \
     (verifier_context_will_end(context), context && context_is_alias(context)                      \
                                              ? context_destroy_alias(context)                      \
@@ -225,13 +225,16 @@ static inline void check_late_imports(void)
                        1,                                                                          \
                        1,                                                                          \
                        .has_shape = false})
-#define BATCH_BYTES(sizes)                                                                         \
+#define BATCH_BYTES(items, bytes_of)                                                               \
     ({                                                                                             \
         size_t sum_ = 0;                                                                           \
-        for (size_t i_ = 0; (sizes) && i_ < count; i_++)                                           \
-            sum_ += (sizes)[i_];                                                                   \
+        for (size_t i_ = 0; (items) && i_ < count; i_++)                                           \
+            sum_ += bytes_of((items)[i_]);                                                         \
         sum_;                                                                                      \
     })
+#define AS_GIVEN(size) (size)
+/* An element of an array counts as one byte. */
+#define BYTES_OF_3D(copy) ((copy).extent.width * (copy).extent.height * (copy).extent.depth)
 
 /* The address at one end (src or dst) of a 3-D batch's first copy. */
 #define FIRST_END_OF(copies, end)                                                                  \

@@ -1,5 +1,6 @@
 /* The entry points of tracing and of an imposed link that are not CUDA's. */
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -30,4 +31,9 @@ EXPORTED void _exit(int status)
         find_next_exit();
     next_exit(status);
     __builtin_unreachable();
+}
+
+EXPORTED void _Exit(int status)
+{
+    _exit(status);
 }

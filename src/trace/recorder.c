@@ -137,6 +137,7 @@ void recorder_leave(void)
 {
     if (!is_open || getpid() != pid) /* a child of vfork shares our memory */
         return;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL); /* or a sleep could end just the thread */
     sem_post(&leaving);
     for (int waited = 0; !has_left && waited < LONGEST_LEAVING_MS; waited++)
         nanosleep(&(struct timespec){0, 1000000}, NULL);

@@ -200,6 +200,28 @@ static bool leaves()
     _exit(right && wait(NULL) > 0 && pipeline() ? 0 : 1);
 }
 
+/* From a signal handler, in a thread that has been cancelled. */
+static bool leaves_abruptly()
+{
+    signal(SIGUSR1, _Exit);
+    return pipeline() && pthread_cancel(pthread_self()) == 0 && raise(SIGUSR1) == 0;
+}
+
+static bool copies_batch()
+{
+    set_up();
+    cudaMemcpy3DBatchOp copies[2] = {};
+    for (size_t i = 0; i < 2; i++) {
+        copies[i].src.type = copies[i].dst.type = cudaMemcpyOperandTypePointer;
+        copies[i].src.op.ptr.ptr = pinned;
+        copies[i].dst.op.ptr.ptr = on_gpu + i * COUNT / 2;
+        copies[i].extent = {64, 8, 2 + i};
+        copies[i].srcAccessOrder = cudaMemcpySrcAccessOrderStream;
+    }
+    return cudaMemcpy3DBatchAsync(2, copies, 0, first) == cudaSuccess &&
+           cudaStreamSynchronize(first) == cudaSuccess;
+}
+
 static bool resets()
 {
     return pipeline() && cudaDeviceReset() == cudaSuccess && pipeline();
@@ -251,6 +273,8 @@ int main(int argc, char **argv)
                {"two_uploads", two_uploads},
                {"forks", forks},
                {"leaves", leaves},
+               {"leaves_abruptly", leaves_abruptly},
+               {"copies_batch", copies_batch},
                {"resets", resets},
                {"two_gpus", two_gpus},
                {"captures_first", captures_first},

@@ -1,4 +1,5 @@
 /* `cushion trace`, as a user runs it. */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "events.h"
@@ -160,6 +161,19 @@ static void program_that_skips_its_exit_handlers_loses_nothing(void **state)
     assert_string_equal(trace(0, "", "trace_cases leaves").err, "");
     assert_int_equal(count_of("cases::add"), 2);
     assert_true(end_of(only("process")) > end_of(nth("cuStreamSynchronize", 1)));
+
+    trace(SIGUSR1, "", "trace_cases leaves_abruptly");
+    assert_pipeline();
+    run_expecting(SIGUSR1, "cushion run %s -- trace_cases leaves_abruptly", gpu_options);
+    run_expecting(0, "cushion run %s -- trace_cases leaves", gpu_options);
+}
+
+static void a_batch_of_boxes_has_its_size(void **state)
+{
+    (void)state;
+    trace(0, "", "trace_cases copies_batch");
+    assert_int_equal(number(only("cuMemcpy3DBatchAsync*"), "bytes"), 64 * 8 * (2 + 3));
+    assert_string_equal(text(only("cuMemcpy3DBatchAsync*"), "copy"), "HtoD");
 }
 
 static void processes_share_a_file_or_get_their_own(void **state)
@@ -243,6 +257,7 @@ int main(int argc, char **argv)
         SCRATCH_TEST(threads_lose_no_call_when_buffers_fill),
         SCRATCH_TEST(killed_program_leaves_a_whole_trace),
         SCRATCH_TEST(program_that_skips_its_exit_handlers_loses_nothing),
+        SCRATCH_TEST(a_batch_of_boxes_has_its_size),
         SCRATCH_TEST(processes_share_a_file_or_get_their_own),
         SCRATCH_TEST(another_profiler_is_named),
         SCRATCH_TEST(program_without_gpu_work_replaces_an_old_trace),
