@@ -159,7 +159,7 @@ bool figures_save(const struct profile *profile, const struct subject *subject, 
     }
     char title[sizeof subject->name + 16], subtitle[256];
     snprintf(title, sizeof title, "Undervolting %s", subject->name);
-    snprintf(subtitle, sizeof subtitle, "%s%s at %u MHz; numbered as in the GreenMM paper",
+    snprintf(subtitle, sizeof subtitle, "%s%s at %u MHz",
              nvml_is_virtual() ? "A model: virtual " : "", profile->uuid, profile->clock_mhz);
     return chart_save_panels(&(struct panel_chart){title, subtitle, drawing.panels, drawing.count},
                              path, error);
