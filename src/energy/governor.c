@@ -7,7 +7,7 @@
 enum {
     MARGIN_LEVELS = 2,    /* about 20 mV, which GreenMM gives as the effect of 30 degrees */
     CELSIUS_SLACK = 2,    /* the sensor's own jitter */
-    CELSIUS_PER_LEVEL = 5, /* three times as wary as that figure */
+    CELSIUS_PER_LEVEL = 10, /* that figure would allow 15 */
 };
 
 void governor_start(struct governor *governor, enum scheme scheme, int program)
@@ -20,10 +20,12 @@ void governor_start(struct governor *governor, enum scheme scheme, int program)
 /* That level, less what the card's heat takes from it. */
 static unsigned cooled(struct governor *governor, const struct subject *subject, int level)
 {
-    const int excess = governor->celsius - subject_hottest(subject) - CELSIUS_SLACK;
+    const int profiled = subject->levels[level].celsius;
+    const int excess = level > 0 ? governor->celsius - profiled - CELSIUS_SLACK : 0;
     if (excess > 0 && !governor->was_hot)
-        log_message("%s is at %d C, and was profiled at up to %d C: backing off while it is hot",
-                    governor->profile.uuid, governor->celsius, subject_hottest(subject));
+        log_message("%s is at %d C, and %s was profiled at up to %d C: backing off while it is hot",
+                    governor->profile.uuid, governor->celsius,
+                    profile_level_text(&governor->profile, (unsigned)level).text, profiled);
     governor->was_hot |= excess > 0;
     return (unsigned)MAX(level - howmany(MAX(excess, 0), CELSIUS_PER_LEVEL), 0);
 }

@@ -88,14 +88,6 @@ unsigned subject_vsafe(const struct subject *subject)
     return MAX(first_level_with(subject, ENDING_ERROR), 1) - 1;
 }
 
-int subject_hottest(const struct subject *subject)
-{
-    int celsius = subject->levels[0].celsius;
-    for (unsigned level = 1; level < subject->level_count; level++)
-        celsius = MAX(celsius, subject->levels[level].celsius);
-    return celsius;
-}
-
 /* A few trials a level find the fatal one. Then the levels from VsafeMin up to Vmin get all theirs,
  * and a failure among those moves either limit up. */
 struct errand subject_next_errand(const struct subject *subject, unsigned level_limit)

@@ -100,8 +100,6 @@ struct proportion subject_rate(const struct subject *subject, unsigned level);
 unsigned subject_vmin(const struct subject *subject);
 unsigned subject_vsafe(const struct subject *subject);
 
-int subject_hottest(const struct subject *subject);
-
 /* The trials to make next. None when the profile is finished. */
 struct errand {
     unsigned level, trials;

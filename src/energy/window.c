@@ -12,6 +12,7 @@
 #include "gemm/verdicts.h"
 #include "gemm/verifier.h"
 #include "report/ledger.h"
+#include "steer/probe.h"
 
 enum {
     DRAIN_SECONDS = 5,   /* the card's work may be waiting for a call that is being held back */
@@ -26,6 +27,7 @@ atomic_bool window_is_off;
 /* Calls hold it for reading, and a window for writing. */
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static _Thread_local unsigned depth __attribute__((tls_model("initial-exec")));
+static _Thread_local bool has_lowered;
 
 /* One thread at a time talks to the watcher. */
 static pthread_mutex_t watcher_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -47,6 +49,35 @@ static bool await_restoration(void)
     is_unsafe = true;
     log_message("%s may be undervolted, and its watcher is out of reach", uuid);
     return false;
+}
+
+static bool ask(enum request_kind kind)
+{
+    struct reply reply;
+    return protocol_ask(watcher, &(struct request){.kind = kind}, &reply) && reply.is_granted;
+}
+
+/* A watcher that dies now may have lowered the card, so the product must end with `raise_again`. */
+static bool lower(void *unused)
+{
+    (void)unused;
+    struct reply reply;
+    return has_lowered = !protocol_ask(watcher, &(struct request){.kind = REQUEST_LOWER}, &reply) ||
+                         reply.is_granted;
+}
+
+static bool raise_again(void *unused)
+{
+    (void)unused;
+    has_lowered = false;
+    return !is_unsafe && (ask(REQUEST_RAISE) || await_restoration());
+}
+
+/* The fence proves itself when it must, even inside cuBLAS, and no check covers its kernel. */
+static void shelter_probe(void)
+{
+    if (has_lowered)
+        raise_again(NULL);
 }
 
 /* A child that goes on to use CUDA joins on its own. */
@@ -72,6 +103,7 @@ static void join(void)
     snprintf(uuid, sizeof uuid, "%s", address);
     verifier_track_captures();
     verifier_suspend_blame();
+    probe_will_run = shelter_probe;
     struct reply reply;
     watcher = protocol_connect();
     if (protocol_ask(watcher, &(struct request){.kind = REQUEST_JOIN}, &reply))
@@ -109,27 +141,6 @@ void window_leave(void)
 void window_note_context(void)
 {
     has_own_context = true;
-}
-
-static bool ask(enum request_kind kind)
-{
-    struct reply reply;
-    return protocol_ask(watcher, &(struct request){.kind = kind}, &reply) && reply.is_granted;
-}
-
-/* A watcher that dies now may have lowered the card, so the product must end with `raise_again`. */
-static bool lower(void *unused)
-{
-    (void)unused;
-    struct reply reply;
-    return !protocol_ask(watcher, &(struct request){.kind = REQUEST_LOWER}, &reply) ||
-           reply.is_granted;
-}
-
-static bool raise_again(void *unused)
-{
-    (void)unused;
-    return ask(REQUEST_RAISE) || await_restoration();
 }
 
 /* A primary context's event also covers its green contexts. */

@@ -90,7 +90,8 @@ static size_t room_needed(const struct passage *passage)
         struct check_job job;
         if (!describe(&panel, &job))
             return 0;
-        size = MAX(size, checksums_lay_out(&job, 0));
+        const size_t needed = checksums_lay_out(&job, 0);
+        size = MAX(size, needed);
     }
     return size;
 }

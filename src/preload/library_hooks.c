@@ -135,7 +135,8 @@ static cublasStatus_t route_product(const struct gemm_call *call, const void *ca
 {
     if (is_inside_cublas(call->entry, caller))
         return submit_product(call);
-    const cublasStatus_t status = window_is_off
+    /* A fault is injected by a kernel of our own, which must not run undervolted. */
+    const cublasStatus_t status = window_is_off || inject_wants_products()
                                       ? submit_verified(call)
                                       : window_submit(call, submit_product, submit_verified);
     if (status == CUBLAS_STATUS_SUCCESS && tally_is_on())

@@ -56,11 +56,15 @@ static bool wait_until(time_t deadline, CUstream stream, struct error *error)
     return driver_check(result, "the probe", error);
 }
 
+void (*_Atomic probe_will_run)(void);
+
 bool probe_reach(struct probe *probe, CUstream stream, unsigned expected, struct smset *reached,
                  struct error *error)
 {
     unsigned limit = SM_LIMIT;
     void *arguments[] = {&probe->reached, &limit};
+    if (probe_will_run)
+        probe_will_run();
     memset(probe->reached, 0, SM_LIMIT);
     *reached = (struct smset){0};
     const time_t deadline = seconds_now() + PATIENCE_SECONDS;

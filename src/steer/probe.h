@@ -11,6 +11,9 @@ struct probe {
     unsigned sm_count;
 };
 
+/* If it is set, it is called before each probe runs. */
+extern void (*_Atomic probe_will_run)(void);
+
 /* The probe belongs to the current context, and serves the green contexts made from it. */
 bool probe_open(struct probe *probe, unsigned sm_count, struct error *error);
 void probe_close(struct probe *probe);
