@@ -145,7 +145,7 @@ char **command_parse(const struct command *command, int argc, char **argv)
 
     char help[2048];
     snprintf(help, sizeof help,
-             "%s.\v%s\n\nEach option is also a variable: --state-dir is CUSHION_STATE_DIR.",
+             "%s.\v%s\n\nOptions are also variables: --state-dir is CUSHION_STATE_DIR.",
              command->summary, command->details);
     struct flags flags = {0};
     describe_flags(&flags, command);
