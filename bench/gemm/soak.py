@@ -34,13 +34,13 @@ def main(steps: int) -> None:
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
-        first = [step().item() for _ in range(3)][0]
+        warm_up = [step().item() for _ in range(3)]
     with torch.cuda.graph(graph, stream=stream):
         loss = step()
     for _ in range(steps):
         tokens.random_(WORDS)
         graph.replay()
-    print(f"  the loss went from {first:.3f} to {loss.item():.3f}")
+    print(f"  the loss went from {warm_up[0]:.3f} to {loss.item():.3f}")
 
 
 if __name__ == "__main__":

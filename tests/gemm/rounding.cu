@@ -60,7 +60,7 @@ static double sum_of(const arithmetic &how, const double *a, const double *b, in
 static double *input_of(const problem &p, const operand &x)
 {
     char *bytes = download(p, x);
-    double *values = (double *)malloc(x.stride * sizeof *values);
+    double *values = (double *)calloc(x.stride, sizeof *values);
     for (size_t i = 0; i < x.stride; i++) {
         const double value = values[i] = get(bytes, x.type, i);
         if (p.types->compute == CUBLAS_COMPUTE_32F_FAST_TF32 && isfinite(value))
