@@ -27,7 +27,7 @@ static void print_saving(const struct terms *terms, const char *name, double siz
 }
 
 /* Shorter trials with the same failures make a higher rate, at the same power and speed. */
-static struct plan with_faults(struct terms terms, double size, double faults)
+static struct plan with_faults(struct terms terms, enum scheme scheme, double size, double faults)
 {
     struct subject hurried = *terms.products;
     const double factor = at_vsafe(terms, SCHEME_OFFLINE, size).faults.share / faults;
@@ -36,7 +36,7 @@ static struct plan with_faults(struct terms terms, double size, double faults)
         hurried.levels[level].spent.joules *= factor;
     }
     terms.products = &hurried;
-    return at_vsafe(terms, SCHEME_BEST, size);
+    return at_vsafe(terms, scheme, size);
 }
 
 int main(int argc, char **argv)
@@ -54,12 +54,14 @@ int main(int argc, char **argv)
                  "14%");
     print_saving(&terms, "VsafeMin, offline", n, at_vsafe(terms, SCHEME_OFFLINE, n), "19.8%");
     print_saving(&terms, "VsafeMin, online", large, at_vsafe(terms, SCHEME_ONLINE, large), "18%");
+    print_saving(&terms, "VsafeMin, online, paper's faults", large,
+                 with_faults(terms, SCHEME_ONLINE, large, 10.2), "18%");
     print_saving(&terms, "VsafeMin, as planned", large, at_vsafe(terms, SCHEME_BEST, large), "18%");
 
     const double nominal = unchecked(&terms, n, 0).cost.joules;
     printf("  nominal: %.0f J, %.3f GFLOPS/W\n", nominal, gigaflops / nominal);
     for (int faults = 2; faults <= 16; faults *= 2) {
-        const double joules = with_faults(terms, n, faults).cost.joules;
+        const double joules = with_faults(terms, SCHEME_BEST, n, faults).cost.joules;
         printf("  %2d faults: %.0f J, %.3f GFLOPS/W, %+.1f%%\n", faults, joules, gigaflops / joules,
                100 * (nominal / joules - 1));
     }

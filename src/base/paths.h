@@ -21,5 +21,6 @@ bool path_of_state(struct path *path, struct error *error);
  */
 bool path_of_cache(struct path *path, const char *name, struct error *error);
 
-/* `name` in lib/cushion beside the bin folder of the running tool, or beside a helper that runs from there. */
+/* `name` in lib/cushion beside the bin folder of the running tool, or beside a helper that runs
+ * from there. */
 bool path_of_library(struct path *path, const char *name, struct error *error);

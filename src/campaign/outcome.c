@@ -27,7 +27,7 @@ const char *observation_cause(const struct observation *seen)
 }
 
 bool outcome_check_golden(const struct observation *seen, const struct compared *compared,
-                         struct error *error)
+                          struct error *error)
 {
     if (seen->timed_out)
         return error_set(error, "without faults, the program takes longer than --timeout");
@@ -39,8 +39,7 @@ bool outcome_check_golden(const struct observation *seen, const struct compared 
                          seen->status, *seen->last_message ? ": " : "", seen->last_message);
     for (unsigned i = 0; i < compared->count; i++)
         if (seen->files[i].size == DIGEST_ABSENT)
-            return error_set(error, "--compare: the program did not write %s",
-                             compared->paths[i]);
+            return error_set(error, "--compare: the program did not write %s", compared->paths[i]);
     return true;
 }
 

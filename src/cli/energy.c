@@ -34,8 +34,9 @@ static bool choose_gpu(struct gpu *gpu, struct error *error)
     const struct gpu *chosen = choice ? gpu_choice_find(choice, &list, error) : list.gpus;
     if (chosen)
         *gpu = *chosen;
-    return chosen && (!gpu_is_mig(gpu) ||
-                      error_set(error, "%s is a MIG instance, which shares its voltage", gpu->uuid));
+    return chosen &&
+           (!gpu_is_mig(gpu) ||
+            error_set(error, "%s is a MIG instance, which shares its voltage", gpu->uuid));
 }
 
 bool energy_open_card(struct energy_card *card, struct error *error)

@@ -30,8 +30,9 @@ const struct command energy_measure_command = {
     .name = "measure",
     .summary = "Run a program, and give the energy that its GPUs took",
     .usage = "[--] PROGRAM [ARGUMENT...]",
-    .details = "It only reads the cards, and needs no root. The result goes to stderr, or with --json "
-               "to stdout after the program's own output. The exit status is as for `cushion run`.",
+    .details =
+        "It only reads the cards, and needs no root. The result goes to stderr, or with --json "
+        "to stdout after the program's own output. The exit status is as for `cushion run`.",
     .options = options,
     .option_count = COUNT_OF(options),
     .extends = &run_command,

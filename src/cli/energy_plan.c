@@ -74,7 +74,8 @@ static void print(const struct survey *survey)
         puts("\nPlan: stay at nominal voltage, as no level repays its checks and switches.");
         return;
     }
-    printf("\nPlan: %s, checked %s", profile_level_text(profile, best->level).text, checks_of(best));
+    printf("\nPlan: %s, checked %s", profile_level_text(profile, best->level).text,
+           checks_of(best));
     if (best->panels > 1)
         printf(" in panels of %u", plan_panel_size(best, &survey->shape));
     printf(", with %.3g faults expected (%.3g to %.3g). It saves %.1f%%.\n", best->faults.share,

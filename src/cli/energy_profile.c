@@ -22,7 +22,8 @@ enum {
 };
 
 static struct energy_card card;
-static struct profiler profiler = {.profile = &card.profile, .trial_seconds = DEFAULT_TRIAL_SECONDS};
+static struct profiler profiler = {.profile = &card.profile,
+                                   .trial_seconds = DEFAULT_TRIAL_SECONDS};
 
 static bool describe_subject(struct subject *wanted, char **program, struct error *error)
 {
@@ -32,7 +33,8 @@ static bool describe_subject(struct subject *wanted, char **program, struct erro
     if (!program[0]) {
         if (!energy_read_precision(&wanted->kind, error))
             return false;
-        snprintf(wanted->name, sizeof wanted->name, "%s products", subject_kind_names[wanted->kind]);
+        snprintf(wanted->name, sizeof wanted->name, "%s products",
+                 subject_kind_names[wanted->kind]);
         return profiler.compared.count == 0 || error_set(error, "--compare needs a program");
     }
     if (launch_find_program(program[0], &executable, error) != LAUNCH_OK)
@@ -47,16 +49,17 @@ static bool read_options(struct subject *wanted, char **program, struct error *e
 {
     long runs = 0;
     const char *chart = option_get(OPTION_CHART);
-    const bool is_read =
-        option_number(OPTION_RUNS, 1, RUN_LIMIT, &runs, error) &&
-        command_seconds(OPTION_TIMEOUT, &profiler.timeout, error) &&
-        command_seconds(OPTION_TRIAL_TIME, &profiler.trial_seconds, error) &&
-        (!chart || command_check_chart(chart, error)) && describe_subject(wanted, program, error);
+    const bool is_read = option_number(OPTION_RUNS, 1, RUN_LIMIT, &runs, error) &&
+                         command_seconds(OPTION_TIMEOUT, &profiler.timeout, error) &&
+                         command_seconds(OPTION_TRIAL_TIME, &profiler.trial_seconds, error) &&
+                         (!chart || command_check_chart(chart, error)) &&
+                         describe_subject(wanted, program, error);
     wanted->runs = (unsigned)runs;
-    return is_read && ((profiler.trial_seconds >= METER_LEAST_SECONDS &&
-                        profiler.trial_seconds <= TRIAL_SECONDS_LIMIT) ||
-                       error_set(error, "--trial-time: it must be from 2s, which the energy counter "
-                                        "needs, to 1h"));
+    return is_read &&
+           ((profiler.trial_seconds >= METER_LEAST_SECONDS &&
+             profiler.trial_seconds <= TRIAL_SECONDS_LIMIT) ||
+            error_set(error, "--trial-time: it must be from 2s, which the energy counter "
+                             "needs, to 1h"));
 }
 
 /* One that is stale says nothing of this card any more. A damaged one may hold hours of work. */
@@ -83,7 +86,8 @@ static bool place_subject(const struct subject *wanted, struct error *error)
 {
     struct profile *profile = &card.profile;
     struct subject *subject = profile->subjects, *end = subject + profile->subject_count;
-    while (subject < end && (subject->kind != wanted->kind || strcmp(subject->name, wanted->name) != 0))
+    while (subject < end &&
+           (subject->kind != wanted->kind || strcmp(subject->name, wanted->name) != 0))
         subject++;
     if (subject == profile->subjects + SUBJECT_LIMIT)
         return error_set(error, "%s holds %d subjects, which is the limit", card.profile_path.text,
@@ -101,7 +105,8 @@ static bool preview(struct error *error)
     const struct subject *subject = profiler.subject;
     if (!energy_preview(&card, error))
         return false;
-    printf("Would journal %s, lock its clock where it holds it under load, and %s.\n", card.gpu.uuid,
+    printf("Would journal %s, lock its clock where it holds it under load, and %s.\n",
+           card.gpu.uuid,
            card.route == ROUTE_OFFSET ? "raise its clock offset in steps"
                                       : "lower its power limit in steps");
     printf("Would %s ", subject->level_count ? "go on with the trials of" : "try");

@@ -19,8 +19,8 @@ static bool list_journals(struct gpu_list *journals, struct error *error)
         return true;
     const struct gpu *chosen =
         gpu_choice_is_index(choice) ? NULL : gpu_choice_find(choice, journals, error);
-    if (!chosen && (!inventory_query(&present, error) ||
-                    !(chosen = gpu_choice_find(choice, &present, error))))
+    if (!chosen &&
+        (!inventory_query(&present, error) || !(chosen = gpu_choice_find(choice, &present, error))))
         return false;
     journals->gpus[0] = *chosen;
     journals->count = journal_exists(journals->gpus[0].uuid);

@@ -62,9 +62,10 @@ static bool preview(struct error *error)
     if (orders.program < 0)
         puts("Would run all other work at nominal voltage, as this program has no profile.");
     else
-        printf("Would run all other work at %s, by this program's profile.\n",
-               profile_level_text(profile, governor_margin_level(&profile->subjects[orders.program]))
-                   .text);
+        printf(
+            "Would run all other work at %s, by this program's profile.\n",
+            profile_level_text(profile, governor_margin_level(&profile->subjects[orders.program]))
+                .text);
     puts("The program was not started, and nothing was changed. Give --apply to do so.");
     return command_flush(error);
 }

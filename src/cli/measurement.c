@@ -166,7 +166,8 @@ static void print_gpu(const struct measured_gpu *gpu)
                  gpu->operations / 1e9 / spent.joules);
     log_message("%s%s: %.1f J in %.2f s, %.1f W, up to %d C%s", gpu->gpu.uuid,
                 nvml_is_virtual() ? " (a model)" : "", spent.joules, spent.seconds,
-                spent.seconds > 0 ? spent.joules / spent.seconds : 0, (int)gpu->celsius, efficiency);
+                spent.seconds > 0 ? spent.joules / spent.seconds : 0, (int)gpu->celsius,
+                efficiency);
     if (gpu->other_users > 0)
         log_message("that includes the energy of %u other process%s", gpu->other_users,
                     gpu->other_users == 1 ? "" : "es");
@@ -181,8 +182,9 @@ static void print(const struct totals *totals, bool undervolts)
                     "second; measure at least %.0f s",
                     METER_LEAST_SECONDS);
     if (totals->uncounted > 0)
-        log_message("GFLOPS/W leaves out %lu products that went into graphs or have special layouts",
-                    totals->uncounted);
+        log_message(
+            "GFLOPS/W leaves out %lu products that went into graphs or have special layouts",
+            totals->uncounted);
     if (undervolts)
         log_message("%lu of %lu products ran undervolted; %lu errors were repaired, and %lu panels "
                     "computed again",

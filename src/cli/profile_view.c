@@ -4,7 +4,8 @@
 
 #include "base/user_text.h"
 
-static void print_level(const struct profile *profile, const struct subject *subject, unsigned index)
+static void print_level(const struct profile *profile, const struct subject *subject,
+                        unsigned index)
 {
     const struct level *level = &subject->levels[index];
     const struct proportion rate = subject_rate(subject, index);
@@ -52,7 +53,8 @@ static json_object *describe_level(const struct profile *profile, const struct s
     for (enum ending ending = 0; ending < ENDING_COUNT; ending++)
         json_object_object_add(object, ending_names[ending],
                                json_object_new_uint64(level->trials[ending]));
-    json_object_object_add(object, "failure_probability", energy_bounds_json(level_failures(level)));
+    json_object_object_add(object, "failure_probability",
+                           energy_bounds_json(level_failures(level)));
     json_object_object_add(object, "failures_per_second",
                            energy_bounds_json(subject_rate(subject, index)));
     json_put_real(object, "watts", level->spent.joules / level->spent.seconds);
@@ -76,7 +78,8 @@ json_object *profile_view_json(const struct profile *profile, const struct subje
     json_object *document = energy_document(profile), *levels = json_object_new_array();
     json_object_object_add(document, "subject", user_text_json(subject->name));
     json_object_object_add(document, "vmin", energy_level_json(profile, subject_vmin(subject)));
-    json_object_object_add(document, "vsafe_min", energy_level_json(profile, subject_vsafe(subject)));
+    json_object_object_add(document, "vsafe_min",
+                           energy_level_json(profile, subject_vsafe(subject)));
     json_object_object_add(document, "time_model",
                            subject->kind == SUBJECT_PROGRAM ? NULL : describe_time(subject));
     for (unsigned level = 0; level < subject->level_count; level++)

@@ -49,7 +49,8 @@ static bool check_gpus(struct run_facts *facts, struct error *error)
     for (unsigned i = 0; i < facts->gpus.count; i++) {
         const struct gpu *gpu = &facts->gpus.gpus[i];
         const struct gpu card = fault_map_card(gpu);
-        if (!journal_check_card(gpu, error) || !fault_sources_read(&sources, gpu, &facts->bad_sms[i], error) ||
+        if (!journal_check_card(gpu, error) ||
+            !fault_sources_read(&sources, gpu, &facts->bad_sms[i], error) ||
             (facts->fence.mode != FENCE_OFF &&
              !fault_map_check_some_left(&facts->bad_sms[i], &card, error)))
             return false;

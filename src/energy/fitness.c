@@ -14,7 +14,8 @@ bool fitness_check_card(const struct meter *meter, enum route route, struct sett
     if (!meter_setting(meter, route, range, error) || !meter_users(meter, &users, error))
         return false;
     if (route == ROUTE_OFFSET && range->most <= 0)
-        return error_set(error, "the card reports no offset range, so an offset cannot undervolt it");
+        return error_set(error,
+                         "the card reports no offset range, so an offset cannot undervolt it");
     if (route == ROUTE_POWER_LIMIT && range->least >= range->now)
         return error_set(error, "the card's power limit cannot go any lower");
     if (users > 0)

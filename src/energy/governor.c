@@ -5,8 +5,8 @@
 #include "base/log.h"
 
 enum {
-    MARGIN_LEVELS = 2,    /* about 20 mV, which GreenMM gives as the effect of 30 degrees */
-    CELSIUS_SLACK = 2,    /* the sensor's own jitter */
+    MARGIN_LEVELS = 2,      /* about 20 mV, which GreenMM gives as the effect of 30 degrees */
+    CELSIUS_SLACK = 2,      /* the sensor's own jitter */
     CELSIUS_PER_LEVEL = 10, /* that figure would allow 15 */
 };
 

@@ -11,8 +11,7 @@ enum {
 
 struct product_shape square_shape(double size)
 {
-    return (struct product_shape){size, size, size, 1, (unsigned)fmax(size / PANEL_STEP, 1),
-                                  false};
+    return (struct product_shape){size, size, size, 1, (unsigned)fmax(size / PANEL_STEP, 1), false};
 }
 
 unsigned plan_panel_size(const struct plan *plan, const struct product_shape *shape)
@@ -25,11 +24,11 @@ unsigned plan_panel_size(const struct plan *plan, const struct product_shape *sh
 static double checked_elements(const struct product_shape *shape, unsigned panels)
 {
     const double output_passes = panels + 3.0 * (panels - !shape->reads_c);
-    return shape->batch *
-           ((shape->m + shape->n) * shape->k + output_passes * shape->m * shape->n);
+    return shape->batch * ((shape->m + shape->n) * shape->k + output_passes * shape->m * shape->n);
 }
 
-/* A panel with any fault reads A again, and computes each crossing of a bad row and a bad column. */
+/* A panel with any fault reads A again, and computes each crossing of a bad row and a bad column.
+ */
 static double repaired_elements(const struct product_shape *shape, unsigned panels, double faults)
 {
     const double each = faults / (panels * shape->batch);
@@ -40,13 +39,14 @@ static double repaired_elements(const struct product_shape *shape, unsigned pane
 struct plan plan_price(const struct terms *terms, const struct product_shape *shape, unsigned level,
                        unsigned panels)
 {
-    const struct level *nominal = &terms->products->levels[0], *at = &terms->products->levels[level];
+    const struct level *nominal = &terms->products->levels[0],
+                       *at = &terms->products->levels[level];
     const struct time_model time = subject_time_model(terms->products);
     const double slowdown = level_seconds(nominal) > 0 && level_seconds(at) > 0
                                 ? level_seconds(at) / level_seconds(nominal)
                                 : 1;
-    const double seconds =
-        slowdown * (time.a * shape->m * shape->n * shape->k * shape->batch + time.b * MAX(panels, 1));
+    const double seconds = slowdown * (time.a * shape->m * shape->n * shape->k * shape->batch +
+                                       time.b * MAX(panels, 1));
     const struct proportion rate = subject_rate(terms->products, level);
     struct plan plan = {level,
                         panels,
@@ -57,10 +57,9 @@ struct plan plan_price(const struct terms *terms, const struct product_shape *sh
         return plan;
 
     const unsigned switches = 2 * panels + (terms->base > 0 ? 2 : 0);
-    const double at_nominal =
-        time.c * (checked_elements(shape, panels) +
-                  repaired_elements(shape, panels, plan.faults.share)) +
-        time.d * panels + terms->profile->switch_seconds * switches;
+    const double at_nominal = time.c * (checked_elements(shape, panels) +
+                                        repaired_elements(shape, panels, plan.faults.share)) +
+                              time.d * panels + terms->profile->switch_seconds * switches;
     plan.cost.seconds += at_nominal;
     plan.cost.joules += at_nominal * level_watts(nominal);
     return plan;

@@ -48,8 +48,8 @@ struct timing {
 struct subject {
     enum subject_kind kind;
     char name[256];
-    uint64_t fingerprint; /* of a program */
-    uint64_t outputs;     /* a bit for each of its arguments that names a file that it writes */
+    uint64_t fingerprint;   /* of a program */
+    uint64_t outputs;       /* a bit for each of its arguments that names a file that it writes */
     unsigned size, repeats; /* of the products in one trial */
     unsigned timing_count;
     struct timing timings[TIMING_LIMIT];

@@ -41,7 +41,8 @@ struct field {
     }
 #define LIST(owner, member, most, item)                                                            \
     FIELD(#member, LIST, owner, member, 0, most, .members = item##_fields,                         \
-          .member_size = sizeof(struct item), .count_offset = offsetof(struct owner, item##_count))
+          .member_size = sizeof(struct item),                                                      \
+          .count_offset = offsetof(struct owner, item##_count))
 
 static const struct field timing_fields[] = {
     FIELD("size", INT, timing, size, 1, 1e6),
@@ -146,8 +147,9 @@ static bool read_value(const struct field *field, json_object *json, void *value
         return json_object_is_type(json, json_type_string) &&
                read_text(field, json_object_get_string(json), value);
     const double number = json_object_get_double(json);
-    const bool is_number = json_object_is_type(json, json_type_int) ||
-                           (field->type == FIELD_REAL && json_object_is_type(json, json_type_double));
+    const bool is_number =
+        json_object_is_type(json, json_type_int) ||
+        (field->type == FIELD_REAL && json_object_is_type(json, json_type_double));
     if (!is_number || !(number >= field->least && number <= field->most))
         return false;
     if (field->type == FIELD_INT)
@@ -162,7 +164,8 @@ static bool read_fields(const json_object *object, const struct field *fields, c
 {
     for (const struct field *field = fields; field->type != FIELD_END; field++) {
         json_object *json = json_object_object_get(object, field->key);
-        const bool is_list = field->type == FIELD_LIST && json_object_is_type(json, json_type_array);
+        const bool is_list =
+            field->type == FIELD_LIST && json_object_is_type(json, json_type_array);
         const size_t count = is_list ? json_object_array_length(json) : 0;
         if (field->type == FIELD_LIST ? !is_list || count > (size_t)field->most
                                       : !read_value(field, json, owner + field->offset))
@@ -198,8 +201,8 @@ bool profile_load(const char *path, struct profile *profile, struct error *error
     json_object *document = json_load(path, PROFILE_VERSION, error);
     if (!document)
         return false;
-    const bool is_read =
-        read_fields(document, profile_fields, (char *)profile, error) && check_levels(profile, error);
+    const bool is_read = read_fields(document, profile_fields, (char *)profile, error) &&
+                         check_levels(profile, error);
     json_object_put(document);
     errno = EINVAL;
     return is_read || error_wrap(error, "%s", path);
@@ -208,7 +211,8 @@ bool profile_load(const char *path, struct profile *profile, struct error *error
 bool profile_save(const struct profile *profile, struct error *error)
 {
     struct path path;
-    json_object *document = write_fields(json_new_document(PROFILE_VERSION), profile_fields, (const char *)profile);
+    json_object *document =
+        write_fields(json_new_document(PROFILE_VERSION), profile_fields, (const char *)profile);
     const bool saved = path_of_profile(&path, profile->uuid, profile->route, error) &&
                        json_save(path.text, document, FILE_DURABLE, error);
     json_object_put(document);

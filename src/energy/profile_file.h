@@ -10,6 +10,7 @@ bool path_of_profile(struct path *path, const char *uuid, enum route route, stru
 bool profile_load(const char *path, struct profile *profile, struct error *error);
 bool profile_save(const struct profile *profile, struct error *error);
 
-/* Fails for one that was made on another card, by another route, or under another driver than the loaded NVML's. */
+/* Fails for one that was made on another card, by another route, or under another driver than the
+ * loaded NVML's. */
 bool profile_check_fresh(const struct profile *profile, const char *uuid, enum route route,
                          struct error *error);

@@ -32,10 +32,9 @@ struct load_command {
 static void aim_load(struct profiler *profiler, struct load_command *command,
                      enum subject_kind kind, unsigned size, unsigned count)
 {
-    *command = (struct load_command){.words = {profiler->load.text, profiler->profile->uuid,
-                                               (char *)subject_kind_names[kind],
-                                               command->numbers[0], command->numbers[1],
-                                               profiler->figures_file.text}};
+    *command = (struct load_command){
+        .words = {profiler->load.text, profiler->profile->uuid, (char *)subject_kind_names[kind],
+                  command->numbers[0], command->numbers[1], profiler->figures_file.text}};
     snprintf(command->numbers[0], sizeof command->numbers[0], size ? "%u" : "time", size);
     snprintf(command->numbers[1], sizeof command->numbers[1], "%u", count);
     profiler->pool.trial.program = command->words;
@@ -191,7 +190,8 @@ static enum verdict judge_trial(void *context, unsigned index, const struct obse
         error_set(error,
                   "%s differs between runs at nominal voltage, so trials cannot be judged; leave "
                   "times and other changing text out of the result, and run `cushion check`",
-                  outcome_difference(&profiler->golden, seen, &profiler->compared) ?: "the outcome");
+                  outcome_difference(&profiler->golden, seen, &profiler->compared)
+                      ?: "the outcome");
         return TRIAL_FAILED;
     }
     stint->tally.trials[ending]++;
@@ -210,8 +210,8 @@ static enum verdict judge_trial(void *context, unsigned index, const struct obse
 static bool go_to_level(struct profiler *profiler, struct errand errand, struct error *error)
 {
     const struct profile *profile = profiler->profile;
-    const struct trial_mark mark = {profile->route,
-                                    (unsigned)(profiler->subject - profile->subjects), errand.level};
+    const struct trial_mark mark = {
+        profile->route, (unsigned)(profiler->subject - profile->subjects), errand.level};
     const struct request request = {
         .kind = profiler->program ? REQUEST_SET : REQUEST_OFFER,
         .setting = profile_setting(profile, errand.level),
@@ -227,7 +227,8 @@ static bool run_errand(struct profiler *profiler, struct errand errand, struct e
     struct subject *subject = profiler->subject;
     struct stint stint = {profiler, errand.level, .tally = subject->levels[errand.level]};
     char label[48], note[64];
-    snprintf(label, sizeof label, "At %s", profile_level_text(profiler->profile, errand.level).text);
+    snprintf(label, sizeof label, "At %s",
+             profile_level_text(profiler->profile, errand.level).text);
     snprintf(note, sizeof note, ", after %u trials of which %u were right",
              level_trials(&stint.tally), stint.tally.trials[ENDING_RIGHT]);
     const struct batch batch = {label, note, errand.trials, &stint, .judge = judge_trial};

@@ -1,5 +1,5 @@
-/* Says on disk which level is being tried. One that outlives its watcher was fatal to the machine or
- * the card, and must not be tried again. */
+/* Says on disk which level is being tried. One that outlives its watcher was fatal to the machine
+ * or the card, and must not be tried again. */
 #pragma once
 
 #include "energy/profile.h"

@@ -15,8 +15,8 @@
 #include "steer/probe.h"
 
 enum {
-    DRAIN_SECONDS = 5,   /* the card's work may be waiting for a call that is being held back */
-    DRAIN_FAILURES = 3,  /* in a row, after which no more windows are tried */
+    DRAIN_SECONDS = 5,    /* the card's work may be waiting for a call that is being held back */
+    DRAIN_FAILURES = 3,   /* in a row, after which no more windows are tried */
     RESTORE_SECONDS = 10, /* for the guard, after the keeper has died */
     POLL_US = 100,
     RECOMPUTATION_FAULTS = 4, /* its errors are not known, and it costs more than was saved */
@@ -210,8 +210,8 @@ static cublasStatus_t submit_exposed(const struct gemm_call *call, submit_functi
     struct exposed_outcome outcome = {0};
     struct reply reply;
     depth++;
-    const cublasStatus_t status =
-        exposed_submit(call, submit, &(struct exposure){panels, lower, raise_again, NULL}, &outcome);
+    const cublasStatus_t status = exposed_submit(
+        call, submit, &(struct exposure){panels, lower, raise_again, NULL}, &outcome);
     depth--;
     struct ledger_energy *tally = &ledger_own_entry()->energy;
     tally->lowered += outcome.was_exposed;

@@ -51,7 +51,8 @@ bool journal_load(const char *uuid, struct journal *journal, struct error *error
         return false;
     bool found = false;
     for (enum route route = 0; route < ROUTE_COUNT && !found; route++) {
-        const json_object *setting = json_member(document, route_setting_keys[route], json_type_int);
+        const json_object *setting =
+            json_member(document, route_setting_keys[route], json_type_int);
         *journal = (struct journal){route, json_object_get_int(setting)};
         found = setting;
     }

@@ -7,7 +7,8 @@
 
 #define JOURNAL_KIND "journal.json"
 
-/* Set in the processes of a `cushion energy` command that holds a card: its watcher's address, which starts with the card's UUID. */
+/* Set in the processes of a `cushion energy` command that holds a card: its watcher's address,
+ * which starts with the card's UUID. */
 #define WATCHER_VARIABLE "CUSHION_WATCHER"
 
 /* How the voltage is lowered, with the clock locked. */

@@ -1,12 +1,10 @@
 /* An ordinary CUDA program that checks its own results. Each argument is a step:
  *
- *   fp32:N:TIMES, fp64:..., tf32:..., adding:..., captured:...   products, with a kernel before each
- *   bare:N:TIMES    products in fp32, with no kernels
- *   kernels:TIMES   only kernels
- *   busy            from here on, another thread launches kernels too
- *   context         makes a second context
- *   stall           from here on, a stream waits for the end of the program
- *   pause           makes the file "paused", and waits for the file "go"
+ *   fp32:N:TIMES, fp64:..., tf32:..., adding:..., captured:...   products, with a kernel before
+ * each bare:N:TIMES    products in fp32, with no kernels kernels:TIMES   only kernels busy from
+ * here on, another thread launches kernels too context         makes a second context stall from
+ * here on, a stream waits for the end of the program pause           makes the file "paused", and
+ * waits for the file "go"
  *
  * It prints "right" or "wrong", and on stderr the worst error of a product. */
 #include <cublas_v2.h>
@@ -79,7 +77,8 @@ struct other_work {
     }
 };
 
-static int multiply(cublasHandle_t blas, int n, const float *a, const float *b, float beta, float *c)
+static int multiply(cublasHandle_t blas, int n, const float *a, const float *b, float beta,
+                    float *c)
 {
     const float one = 1;
     return cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a, n, b, n, &beta, c, n);

@@ -193,7 +193,8 @@ static void the_next_command_finds_the_journal(void **state)
         assert_contains(run_expecting(0, ENERGY("restore")).out, "and then clear the clock lock");
         assert_int_equal(offset_now(), PAPER_VSAFE * CARD_STEP_MHZ);
         assert_contains(
-            run_expecting(0, is_damaged ? ENERGY("restore") "--apply --gpu 0" : ENERGY_RUN "true").err,
+            run_expecting(0, is_damaged ? ENERGY("restore") "--apply --gpu 0" : ENERGY_RUN "true")
+                .err,
             "restored the settings");
         assert_restored();
         assert_contains(run_expecting(0, ENERGY("restore") "--apply").out, "nothing to undo");

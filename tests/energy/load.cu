@@ -1,5 +1,5 @@
-/* energy_load N TIMES [SECONDS]: multiplies square fp32 matrices, in rounds of TIMES products, until
- * SECONDS have passed. It prints how many products it made. */
+/* energy_load N TIMES [SECONDS]: multiplies square fp32 matrices, in rounds of TIMES products,
+ * until SECONDS have passed. It prints how many products it made. */
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
 

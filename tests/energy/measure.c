@@ -54,8 +54,9 @@ static void agrees_with_the_raw_counter(void **state)
     assert_near(number_at("/joules") / raw, 1, 0.03);
     assert_in_range(number_at("/seconds"), 10, 20);
     assert_in_range(number_at("/max_celsius"), 21, 100);
-    assert_near(number_at("/gflops_per_watt") * number_at("/joules") / (2e-9 * n * n * n * products), 1,
-                1e-9);
+    assert_near(number_at("/gflops_per_watt") * number_at("/joules") /
+                    (2e-9 * n * n * n * products),
+                1, 1e-9);
     assert_string_equal(json_at("run.json", "/too_short"), "false");
     unsetenv("CUSHION_VIRTUAL");
 }
@@ -75,8 +76,9 @@ static void measures_each_gpu(void **state)
 {
     (void)state;
     needs_virtual_gpu();
-    run_expecting(0, "cushion energy measure --virtual --virtual-gpus 2 --measurement run.json -- env "
-                     "CUDA_VISIBLE_DEVICES=1 energy_load 100 10");
+    run_expecting(0,
+                  "cushion energy measure --virtual --virtual-gpus 2 --measurement run.json -- env "
+                  "CUDA_VISIBLE_DEVICES=1 energy_load 100 10");
     assert_near(number_at("/gpus/0/joules") + number_at("/gpus/0/gemm_operations"), 0, 0);
     assert_near(number_at("/gpus/1/gemm_operations"), 2e7, 0);
     assert_near(number_at("/gpus/1/mean_watts"), 133, 6);

@@ -15,7 +15,7 @@ static double uniform(uint64_t *random)
 
 /* Follows the search on a card whose trials fail with these odds. */
 static void descend(struct subject *subject, unsigned vmin, unsigned vsafe, double fatal_odds,
-                        uint64_t *random)
+                    uint64_t *random)
 {
     unsigned fatal = LEVEL_LIMIT;
     for (struct errand errand; (errand = subject_next_errand(subject, LEVEL_LIMIT)).trials;) {
@@ -67,10 +67,15 @@ static struct governor *made_up_card(void)
 {
     static struct governor governor;
     memset(&governor, 0, sizeof governor);
-    governor.profile = (struct profile){"GPU-1", "580", ROUTE_OFFSET, 1400, 0, 15, LEVEL_LIMIT, 0.003, .subject_count = 1};
+    governor.profile = (struct profile){"GPU-1",     "580", ROUTE_OFFSET,      1400, 0, 15,
+                                        LEVEL_LIMIT, 0.003, .subject_count = 1};
     struct subject *products = governor.profile.subjects;
-    *products = (struct subject){SUBJECT_FP32, "fp32 products", .fingerprint = UINT64_MAX, .runs = 100,
-                                 .timing_count = 2, .timings = {{1000, 0.0011, 0.0012}, {2000, 0.0081, 0.0085}}};
+    *products = (struct subject){SUBJECT_FP32,
+                                 "fp32 products",
+                                 .fingerprint = UINT64_MAX,
+                                 .runs = 100,
+                                 .timing_count = 2,
+                                 .timings = {{1000, 0.0011, 0.0012}, {2000, 0.0081, 0.0085}}};
     descend(products, 8, 11, 1, &(uint64_t){2});
     governor_start(&governor, SCHEME_BEST, -1);
     return &governor;
@@ -90,7 +95,8 @@ static void plans_by_size(void **state)
     const struct plan plan = governor_plan(governor, SUBJECT_FP32, &large);
     assert_int_equal(plan.level, 11);
     assert_int_equal(plan.panels, 1);
-    assert_near(plan.faults.share, subject_rate(governor->profile.subjects, 11).share * 1.0001, 1e-9);
+    assert_near(plan.faults.share, subject_rate(governor->profile.subjects, 11).share * 1.0001,
+                1e-9);
 
     /* Repairs grow with the square of a panel's faults, so panels pay in the end. */
     const struct product_shape deep = {5e4, 5e4, 1e9, 1, 1000, false};
@@ -132,8 +138,8 @@ static void a_profile_survives_its_file(void **state)
                         sizeof loaded.subjects[0].levels);
     assert_true(loaded.subjects[0].fingerprint == UINT64_MAX);
 
-    assert_true(profile_load(run("printf %%s $SOURCE/tests/fuzz/profile/version1.json").out, &loaded,
-                             &error));
+    assert_true(profile_load(run("printf %%s $SOURCE/tests/fuzz/profile/version1.json").out,
+                             &loaded, &error));
     assert_int_equal(subject_vsafe(profile_products(&loaded, SUBJECT_FP32)), 15);
 }
 
@@ -145,7 +151,9 @@ static void a_test_build_cannot_set_a_real_card(void **state)
     assert_false(fitness_check_build(&error));
     assert_contains(error.message, "CUSHION_CARD_CONTROL=ON");
     assert_string_equal(run("grep -lE 'nvmlDevice(Set|Reset)' $BUILD/bin/cushion "
-                            "$BUILD/lib/cushion/{gemm-load,libcushion-preload.so}").out, "");
+                            "$BUILD/lib/cushion/{gemm-load,libcushion-preload.so}")
+                            .out,
+                        "");
 }
 
 int main(void)

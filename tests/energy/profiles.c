@@ -22,7 +22,8 @@ static struct card_point point_at(const struct truth *truth, int level)
 
 static struct card_rates rates_at(const struct truth *truth, int level)
 {
-    return card_rates_of(&truth->spec, NULL, CARD_ROOM_CELSIUS, point_at(truth, level).effective_mv);
+    return card_rates_of(&truth->spec, NULL, CARD_ROOM_CELSIUS,
+                         point_at(truth, level).effective_mv);
 }
 
 static double true_joules(const struct truth *truth, double n, int level, int panels)
@@ -77,10 +78,12 @@ static void finds_the_limits_of_random_cards(void **state)
         exact += vmin == true_vmin;
         for (int level = true_vmin + 1; level <= vsafe; level++, rates++) {
             const double rate = rates_at(&truth, level).silent;
-            within += number_at("profile.json", "/levels/%d/failures_per_second/low", level) <= rate &&
-                      number_at("profile.json", "/levels/%d/failures_per_second/high", level) >= rate;
+            within +=
+                number_at("profile.json", "/levels/%d/failures_per_second/low", level) <= rate &&
+                number_at("profile.json", "/levels/%d/failures_per_second/high", level) >= rate;
         }
-        assert_near(number_at("profile.json", "/time_model/a") / truth.spec.seconds_per_multiply_add,
+        assert_near(number_at("profile.json", "/time_model/a") /
+                        truth.spec.seconds_per_multiply_add,
                     1, 0.01);
         assert_near(number_at("profile.json", "/time_model/b") / truth.spec.seconds_per_product, 1,
                     0.01);
@@ -92,9 +95,10 @@ static void finds_the_limits_of_random_cards(void **state)
             worst_excess = fmax(worst_excess, excess_of_plan(&truth, sizes[i]));
         power_cycle();
     }
-    printf("%u cards: Vmin exact on %u and within one step on all; %u of %u rates within their 95%% "
-           "bounds; plans at most %.2f%% above the best\n",
-           cards, exact, within, rates, 100 * worst_excess);
+    printf(
+        "%u cards: Vmin exact on %u and within one step on all; %u of %u rates within their 95%% "
+        "bounds; plans at most %.2f%% above the best\n",
+        cards, exact, within, rates, 100 * worst_excess);
     assert_true(worst_excess <= 0.01);
     assert_true(rates - within <= 1 + rates / 10);
 }
@@ -105,7 +109,8 @@ static void profiles_by_the_power_limit_and_in_fp64(void **state)
     use_card("gtx980,offsets=none");
     assert_nvml(NVML(nvmlDeviceSetPowerManagementLimit)(gpu, 170000));
     const char *const choice = "--route power-limit --apply";
-    run_expecting(0, ENERGY("profile") "%s --precision fp64 --runs 15 --json > profile.json", choice);
+    run_expecting(0, ENERGY("profile") "%s --precision fp64 --runs 15 --json > profile.json",
+                  choice);
     assert_int_equal(card_now().settings.power_limit_mw, 170000);
     assert_near(number_at("profile.json", "/vsafe_min/power_limit_mw"), 109000, 1500);
 
@@ -137,7 +142,8 @@ static void resumes_without_the_level_that_took_the_card_down(void **state)
 
     /* A finished profile is only shown. */
     const uint64_t changes = card_now().changes;
-    assert_contains(run_expecting(0, ENERGY("profile") "--chart chart.svg").out, "VsafeMin  +225 MHz");
+    assert_contains(run_expecting(0, ENERGY("profile") "--chart chart.svg").out,
+                    "VsafeMin  +225 MHz");
     assert_int_equal(card_now().changes, changes);
     assert_string_equal(run("grep -c '>[123789]\\. ' chart.svg").out, "6\n");
 }
@@ -148,8 +154,10 @@ static void an_interruption_is_no_crash(void **state)
     use_card("gtx980");
     static const char *const signals[] = {"TERM", "KILL"};
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        run(ENERGY("profile") "--apply --runs 3 & while ! grep -qs '\"level\": [%zu-9]' %s && kill -0 "
-            "$!; do sleep 0.01; done; kill -%s $!; wait", 2 + 3 * i, energy_file("trial.json"), signals[i]);
+        run(ENERGY(
+                "profile") "--apply --runs 3 & while ! grep -qs '\"level\": [%zu-9]' %s && kill -0 "
+                           "$!; do sleep 0.01; done; kill -%s $!; wait",
+            2 + 3 * i, energy_file("trial.json"), signals[i]);
         assert_restored();
         run_expecting(0, "flock %s true", energy_file("lock"));
     }
@@ -162,12 +170,16 @@ static void an_interruption_is_no_crash(void **state)
 static void tells_the_endings_apart(void **state)
 {
     (void)state;
-    static const char *const cases[][2] = {{"echo wrong > '<b>'", "corrupt"}, {"exit 4", "error"},
-                                           {"kill -SEGV $$", "crash"},        {"sleep 60", "hang"}};
+    static const char *const cases[][2] = {{"echo wrong > '<b>'", "corrupt"},
+                                           {"exit 4", "error"},
+                                           {"kill -SEGV $$", "crash"},
+                                           {"sleep 60", "hang"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         use_card("gtx980");
-        run_expecting(0, "echo mine > '<b>'; cat > job <<'END'\n#!/bin/sh\necho right > '<b>'\n"
-                         "[ $(energy_job kernels:40) = right ] || %s\nEND\nchmod +x job", cases[i][0]);
+        run_expecting(0,
+                      "echo mine > '<b>'; cat > job <<'END'\n#!/bin/sh\necho right > '<b>'\n"
+                      "[ $(energy_job kernels:40) = right ] || %s\nEND\nchmod +x job",
+                      cases[i][0]);
         run_expecting(0, ENERGY("profile") "--apply --runs 2 --timeout 4s --compare '<b>' --json "
                                            "--chart chart.svg -- ./job '<b>' > profile.json");
         const int vmin = (int)number_at("profile.json", "/vmin/level");

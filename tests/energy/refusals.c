@@ -74,7 +74,8 @@ static void keeps_a_damaged_profile(void **state)
     (void)state;
     use_profile("gtx980");
     const char *profile = energy_file("offset.json");
-    run_expecting(0, "sed -i 's/\"step\": 15/\"step\": \"15\"/' %s; cp %s before", profile, profile);
+    run_expecting(0, "sed -i 's/\"step\": 15/\"step\": \"15\"/' %s; cp %s before", profile,
+                  profile);
     assert_refused("\"step\" is missing or out of range");
     run_expecting(0, "cmp before %s", energy_file("offset.json"));
     assert_contains(run_expecting(0, ENERGY("profile") "--fresh").out, "Would try fp32");

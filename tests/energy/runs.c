@@ -7,7 +7,8 @@
 
 static struct outcome run_job(const char *options, const char *steps)
 {
-    const struct outcome outcome = run_expecting(0, ENERGY_RUN "%s -- energy_job %s", options, steps);
+    const struct outcome outcome =
+        run_expecting(0, ENERGY_RUN "%s -- energy_job %s", options, steps);
     assert_string_equal(outcome.out, "right\n");
     assert_int_equal(card_now().kernels_below_vmin, 0);
     assert_restored();
@@ -51,7 +52,8 @@ static void seeded_runs_are_never_wrong(void **state)
         use_profile(spec);
         const struct outcome outcome =
             run_job(seed % 3 == 2 ? "--bad-sm 5" : "", jobs[seed % COUNT_OF(jobs)]);
-        worst = fmax(worst, strtod(strstr(outcome.err, "worst error:") + strlen("worst error:"), NULL));
+        worst =
+            fmax(worst, strtod(strstr(outcome.err, "worst error:") + strlen("worst error:"), NULL));
         lowered += counted("undervolted");
         repaired += counted("repaired");
         recomputed += counted("recomputed");
@@ -72,9 +74,9 @@ static void checks_online_in_panels(void **state)
     /* Every panel costs the virtual card b, so the profile is made to say that b is 0, that the
      * time is in a instead, and that faults are many. */
     json_object *profile = json_object_from_file(energy_file("offset.json"));
-    json_object *timings = json_tokener_parse(
-        "[{\"size\": 128, \"seconds\": 100, \"checked_seconds\": 100.1},"
-        " {\"size\": 256, \"seconds\": 800, \"checked_seconds\": 800.4}]");
+    json_object *timings =
+        json_tokener_parse("[{\"size\": 128, \"seconds\": 100, \"checked_seconds\": 100.1},"
+                           " {\"size\": 256, \"seconds\": 800, \"checked_seconds\": 800.4}]");
     assert_int_equal(json_pointer_set(&profile, "/subjects/0/timings", timings), 0);
     assert_int_equal(json_object_to_file(energy_file("offset.json"), profile), 0);
     json_object_put(profile);
@@ -145,9 +147,11 @@ static void a_profiled_program_runs_near_its_own_vmin(void **state)
 {
     (void)state;
     use_profile("gtx980");
-    run_expecting(0, "echo 1 > input; " ENERGY("profile") "--apply --runs 10 --timeout 3s --json -- "
-                     "sh -c 'energy_job kernels:20 pause fp32:64:4' input > own.json & "
-                     "touch go; wait $!");
+    run_expecting(0,
+                  "echo 1 > input; " ENERGY(
+                      "profile") "--apply --runs 10 --timeout 3s --json -- "
+                                 "sh -c 'energy_job kernels:20 pause fp32:64:4' input > own.json & "
+                                 "touch go; wait $!");
     const int vmin = (int)number_at("own.json", "/vmin/level");
     assert_in_range(vmin, 4, PAPER_VMIN - 1);
 
@@ -171,7 +175,8 @@ static void no_error_puts_an_sm_in_the_map(void **state)
 {
     (void)state;
     use_profile("gtx980");
-    const char *const faulty = "--verify all --inject sm=3,unit=gemm,bit=62 -- energy_job fp64:512:3";
+    const char *const faulty =
+        "--verify all --inject sm=3,unit=gemm,bit=62 -- energy_job fp64:512:3";
     run(ENERGY_RUN "%s", faulty);
     assert_restored();
     assert_contains(run_expecting(0, "cushion map --virtual").out, "none recorded as bad");

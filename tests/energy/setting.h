@@ -28,5 +28,6 @@ double number_at(const char *path, const char *pointer_format, ...)
 /* Waits a while for the default settings, reached in a safe order, and for the journal to go. */
 void assert_restored(void);
 
-/* How often to repeat a seeded test: the variable TRIALS, which the benchmark sets, or else `quick`. */
+/* How often to repeat a seeded test: the variable TRIALS, which the benchmark sets, or else
+ * `quick`. */
 unsigned trial_count(unsigned quick);

@@ -56,8 +56,9 @@ static bool set(struct keeper *keeper, int setting, double lease_seconds)
 
 static bool set_level(struct keeper *keeper, unsigned level, double lease_seconds)
 {
-    return level == 0 ? set(keeper, keeper->control.original.setting, 0)
-                      : set(keeper, profile_setting(&keeper->governor.profile, level), lease_seconds);
+    return level == 0
+               ? set(keeper, keeper->control.original.setting, 0)
+               : set(keeper, profile_setting(&keeper->governor.profile, level), lease_seconds);
 }
 
 static bool set_base(struct keeper *keeper)
@@ -85,8 +86,8 @@ static bool obey_tool(struct keeper *keeper, const char *uuid, const struct requ
     keeper->order = *request;
     if (request->kind == REQUEST_TAKE)
         return keeper->has_card = control_open(&keeper->control, uuid, &keeper->farewell) &&
-                                  control_take(&keeper->control, request->route,
-                                               request->clock_mhz, &keeper->farewell);
+                                  control_take(&keeper->control, request->route, request->clock_mhz,
+                                               &keeper->farewell);
     if (request->kind == REQUEST_GOVERN)
         return start_governing(keeper, request);
     return request->kind == REQUEST_SET ? set(keeper, request->setting, request->lease_seconds)
