@@ -88,11 +88,11 @@ __global__ void kmeans(const double *__restrict__ points, const double *__restri
         return;
     double least = INFINITY;
     int best = 0;
-    for (int part = 1, centre = 0;; part++) {
-        double own[FEATURES]; /* read again in each part, so that a checkpoint need not save them */
+    double own[FEATURES];
 #pragma unroll
-        for (int f = 0; f < FEATURES; f++)
-            own[f] = __ldg(&points[(size_t)f * count + point]);
+    for (int f = 0; f < FEATURES; f++)
+        own[f] = points[(size_t)f * count + point];
+    for (int part = 1, centre = 0;; part++) {
         for (const int end = k * part / parts; centre < end; centre++) {
             double distance = 0;
 #pragma unroll

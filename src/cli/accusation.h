@@ -2,6 +2,6 @@
 
 #include "report/rollback_report.h"
 
-/* Runs the self-test on the accused SM's GPU, which puts what is faulty into the fault map. A block
- * also keeps failing if its assertion is wrong, so its word alone fences nothing. */
+/* Puts SMs that the blocks' own evidence convicts into the fault map. Without such evidence the
+ * self-test decides, since a block also keeps failing if its kernel is wrong. */
 void accusation_try(const struct accusation *accusation);

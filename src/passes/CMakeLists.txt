@@ -1,5 +1,5 @@
 # Cached rewrites belong to the code that made them, so its digest is part of every key.
-file(GLOB rewriter CONFIGURE_DEPENDS *.[ch] *.cu ../ptx/*.[ch] ../ptx/*.def ../base/smset.[ch])
+file(GLOB rewriter CONFIGURE_DEPENDS *.[ch] *.cu *.cuh ../ptx/*.[ch] ../ptx/*.def ../base/smset.[ch])
 set(digest ${CMAKE_CURRENT_BINARY_DIR}/rewriter_digest.c)
 add_custom_command(
     OUTPUT ${digest}
@@ -26,7 +26,9 @@ add_custom_command(
             -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include -o ${steps}
             ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_steps.cu
     COMMAND sed -i /used_bytes_mask/d ${steps} # a hint that older PTX may not have
-    DEPENDS checkpoint_steps.cu checkpoint_state.h ${PROJECT_SOURCE_DIR}/include/cushion/checkpoint.h
+    DEPENDS checkpoint_steps.cu checkpoint_steps.cuh checkpoint_steps_log.cuh
+            checkpoint_steps_units.cuh checkpoint_state.h
+            ${PROJECT_SOURCE_DIR}/include/cushion/checkpoint.h
     VERBATIM)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)

@@ -82,32 +82,46 @@ static bool find_marks(struct pass *pass)
     return graph_spread(&pass->calls, unchanged);
 }
 
-/* "line 12" if the module has line information, and otherwise the line of the PTX. */
-static const char *place_of(struct ptx_module *module, const struct ptx_statement *statement)
+uint32_t line_of(const struct ptx_statement *statement)
 {
+    enum {
+        MOST_STATEMENTS_OF_LINE = 2000
+    };
     if (is_mark(statement, CHECKPOINT_MARK))
-        return ptx_text(module, "line %" PRId64, statement->operands[1].value);
-    for (const struct ptx_statement *at = statement; at; at = at->previous) {
+        return (uint32_t)statement->operands[1].value;
+    const struct ptx_statement *at = statement;
+    for (unsigned left = MOST_STATEMENTS_OF_LINE; at && left > 0; at = at->previous, left--) {
         if (at->kind != PTX_DIRECTIVE || strncmp(at->text, ".loc", strlen(".loc")) != 0)
             continue;
         const char *caller = strstr(at->text, "inlined_at");
         char *after_file;
         strtoul(caller ? caller + strlen("inlined_at") : at->text + strlen(".loc"), &after_file,
                 10);
-        return ptx_text(module, "line %lu", strtoul(after_file, NULL, 10));
+        const uint32_t line = (uint32_t)strtoul(after_file, NULL, 10);
+        if (line > 0) /* the compiler gives line 0 to code that it has moved */
+            return line;
     }
-    return ptx_text(module, "PTX line %u (-lineinfo gives the source's)", statement->line);
+    return statement->line | IS_PTX_LINE;
+}
+
+static const char *place_of(struct ptx_module *module, const struct ptx_statement *statement)
+{
+    return ptx_text(module, "%s", line_text(line_of(statement)).text);
 }
 
 static void plan_clear(struct checkpoint_plan *plan)
 {
     ptx_flow_free(&plan->flow);
     free(plan->blocks);
+    free(plan->varies);
     free(plan->postdominators);
     free(plan->effects);
+    free(plan->sources);
     *plan = (struct checkpoint_plan){.module = plan->module,
                                      .kernel = plan->kernel,
                                      .detector = plan->detector,
+                                     .is_marked = plan->is_marked,
+                                     .may_alias = plan->may_alias,
                                      .watches_damage = plan->watches_damage};
 }
 
@@ -120,15 +134,16 @@ static bool analyse(struct checkpoint_plan *plan, struct error *error)
            find_effects(plan, error);
 }
 
-static bool has_room_in_shared(const struct ptx_function *kernel)
+static bool has_room_in_shared(const struct checkpoint_plan *plan, struct error *error)
 {
     enum {
         MOST_VARIABLES = 64
     };
     const struct ptx_variable *seen[MOST_VARIABLES];
     unsigned count = 0;
-    uint64_t bytes = sizeof(struct block_state) + 16;
-    for (const struct ptx_statement *at = kernel->body.first; at; at = at->next) {
+    const unsigned added = BLOCK_STATE_ROOM + (plan->keeps_rolls ? ROLLS_BYTES : 0);
+    uint64_t bytes = added;
+    for (const struct ptx_statement *at = plan->kernel->body.first; at; at = at->next) {
         for (unsigned i = 0; i < at->operand_count; i++) {
             const struct ptx_variable *variable =
                 ptx_variable_in(&at->operands[i], PTX_SPACE_SHARED);
@@ -139,11 +154,12 @@ static bool has_room_in_shared(const struct ptx_function *kernel)
                 bytes += (seen[count++] = variable)->size;
         }
     }
-    return bytes <= STATIC_SHARED_LIMIT;
+    return bytes <= STATIC_SHARED_LIMIT ||
+           error_set(error, "it leaves no room for %u more bytes of shared memory", added);
 }
 
 /* Leaves the kernel flat, with each checkpoint at the start of a basic block. */
-static bool prepare(struct checkpoint_plan *plan, bool is_marked, struct error *error)
+static bool prepare(struct checkpoint_plan *plan, struct error *error)
 {
     struct ptx_module *module = plan->module;
     if (module->architecture < OLDEST_ARCHITECTURE || module->address_size != 64)
@@ -152,21 +168,19 @@ static bool prepare(struct checkpoint_plan *plan, bool is_marked, struct error *
         return error_set(error, "it runs in clusters");
     if (!ptx_flatten(module, plan->kernel, &plan->obstacle, error))
         return false;
-    if (!has_room_in_shared(plan->kernel))
-        return error_set(error, "it leaves no room for %zu more bytes of shared memory",
-                         sizeof(struct block_state));
     for (struct ptx_statement *at = plan->kernel->body.first; at; at = at->next) {
         struct ptx_cursor before = ptx_before(module, at);
         if (is_mark(at, CHECKPOINT_MARK))
             ptx_emit(&before, "$ck_checkpoint%u:", at->index);
     }
-    return analyse(plan, error) &&
-           (is_marked || (place_checkpoints(plan, error) && analyse(plan, error)));
+    return analyse(plan, error) && has_room_in_shared(plan, error);
 }
 
-static bool write_copy(struct checkpoint_plan *plan, bool logs_aliased, struct error *error)
+static bool write_copy(struct checkpoint_plan *plan, bool may_alias, struct error *error)
 {
-    plan->logs_aliased = logs_aliased;
+    plan->may_alias = may_alias;
+    if (!plan->is_marked && !(place_checkpoints(plan, error) && analyse(plan, error)))
+        return false;
     plan->is_dry_at_first = plan->detector == DETECT_DUPLICATE && !has_undo_log(plan);
     return add_gates(plan, error) && ptx_edits_succeeded(plan->module, error);
 }
@@ -186,31 +200,30 @@ static enum log_use log_use_of(const struct checkpoint_plan *plan)
 }
 
 /* Returns the kernel's note, or NULL. */
-static const char *protect(struct checkpoint_plan *plan, bool is_marked, struct error *error)
+static const char *protect(struct checkpoint_plan *plan, struct error *error)
 {
     struct ptx_module *module = plan->module;
-    if (!prepare(plan, is_marked, error))
+    if (!prepare(plan, error))
         return NULL;
-    const char *remark = plan->dropped && is_marked
+    const char *remark = plan->dropped
                              ? ptx_text(module,
                                         "only some threads may reach the checkpoint at %s, so the "
                                         "next one commits its work",
                                         place_of(module, plan->dropped))
                              : "";
-    if (!is_marked && plan->deferred)
+    if (!plan->is_marked && plan->deferred)
         copy_kernel(plan, UNPROTECTED_SUFFIX);
-    struct ptx_function *twin =
-        plan->has_effect[EFFECT_UNDONE_IF_ALIASED] ? copy_kernel(plan, UNLOGGED_SUFFIX) : NULL;
+    struct ptx_function *twin = has_twin(plan) ? copy_kernel(plan, UNLOGGED_SUFFIX) : NULL;
     if (!write_copy(plan, true, error))
         return NULL;
     const char *note =
-        ptx_text(module, "protected %s %d %u %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %u %s",
+        ptx_text(module, "protected %s %d %u %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %u",
                  plan->kernel->name, plan->detector, plan->checkpoint_count, log_use_of(plan),
-                 plan->read, plan->written, plan->deferred, plan->thread_bytes, remark);
-    if (!twin)
-        return note;
+                 plan->read, plan->written, plan->deferred, plan->thread_bytes);
     plan->kernel = twin;
-    return analyse(plan, error) && write_copy(plan, false, error) ? note : NULL;
+    if (twin && !(analyse(plan, error) && write_copy(plan, false, error)))
+        return NULL;
+    return ptx_text(module, "%s %u %s", note, plan->thread_bytes, remark);
 }
 
 static void take_kernel(struct pass *pass, struct ptx_function *kernel, uint32_t marks)
@@ -220,13 +233,14 @@ static void take_kernel(struct pass *pass, struct ptx_function *kernel, uint32_t
     struct checkpoint_plan plan = {.module = module,
                                    .kernel = kernel,
                                    .detector = pass->options->detector,
+                                   .is_marked = is_marked,
                                    .watches_damage = pass->watches_damage};
     if (plan.detector == DETECT_BY_KERNEL)
         plan.detector = marks & HAS_ASSERTION ? DETECT_ASSERT : DETECT_DUPLICATE;
     ptx_hoist_variables(module, kernel, true);
     const struct ptx_list as_it_came = kernel->body;
     struct error reason;
-    const char *note = protect(&plan, is_marked, &reason);
+    const char *note = protect(&plan, &reason);
     if (!note) {
         note = ptx_text(module, "%s %s %s%s%s", is_marked ? "refused" : "unprotected", kernel->name,
                         plan.obstacle ? place_of(module, plan.obstacle) : "",
@@ -259,6 +273,7 @@ static void prepare_module(struct ptx_module *module)
     ptx_require_version(module, OLDEST_USABLE_VERSION);
     drop_debug_information(module);
     ptx_emit(&top, ".shared .align 16 .b8 " BLOCK_SYMBOL "[%zu];", sizeof(struct block_state));
+    ptx_emit(&top, ".shared .align 8 .b8 " ROLLS_SYMBOL "[%d];", ROLLS_BYTES);
     if (!ptx_find_variable(module, BACKUPS_SYMBOL))
         ptx_emit(&top, ".visible .global .align 8 .u64 " BACKUPS_SYMBOL ";");
     ptx_add_comment(module, NOTES_MARK);

@@ -31,10 +31,11 @@ bool checkpointing_read(struct checkpointing *options, struct error *error);
 
 /* The pass says what became of each kernel in comments, one a line, at the end of the module:
  *   NOTES_MARK
- *   // protected SYMBOL DETECTOR CHECKPOINTS LOGS READ WRITTEN DEFERRED THREAD_BYTES TEXT
+ *   // protected SYMBOL DETECTOR CHECKPOINTS LOGS READ WRITTEN DEFERRED BYTES TWIN_BYTES TEXT
  *   // unprotected SYMBOL TEXT     for --checkpoint auto
  *   // refused SYMBOL TEXT         for a kernel with marks
- * READ, WRITTEN and DEFERRED are sets of parameters, in hexadecimal. LOGS is an `enum log_use`. */
+ * READ, WRITTEN and DEFERRED are sets of parameters, in hexadecimal. LOGS is an `enum log_use`.
+ * BYTES are saved for each thread. */
 #define NOTES_MARK "// cushion checkpoints"
 
 enum log_use {

@@ -1,73 +1,18 @@
 /* Decides, for each write to global memory, how a region that made it can run again: as it is,
  * after undoing it, or by holding it back until the commit. A kernel with any other effect is
  * refused. */
+#include "passes/checkpoint_effects.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "passes/checkpoint_plan.h"
 #include "passes/plan.h"
-#include "ptx/effects.h"
-
-enum {
-    PARAMETER_ROOTS = 48, /* the other bits of a set are for the module's variables */
-    ROOT_LIMIT = 64,
-    WIDEST_STORE = 16,
-};
-
-static const uint64_t any_root = UINT64_MAX;
-static const uint64_t parameter_roots = (1ULL << PARAMETER_ROOTS) - 1;
-
-struct search {
-    struct checkpoint_plan *plan;
-    struct ptx_origin *origins;
-    bool *is_read; /* by register */
-    const struct ptx_variable *variables[ROOT_LIMIT - PARAMETER_ROOTS];
-    bool *reached;
-    unsigned *region; /* its blocks */
-    unsigned region_size;
-    struct error *error;
-};
 
 static bool refuse(struct search *search, const struct ptx_statement *at, const char *reason)
 {
     search->plan->obstacle = at;
     return error_set(search->error, "%s", reason);
-}
-
-static enum ptx_space space_of(const struct search *search, const struct ptx_access *access)
-{
-    if (access->space != PTX_SPACE_GENERIC || !access->address)
-        return access->space;
-    const struct ptx_origin origin = ptx_origin_of(search->origins, access->address);
-    return origin.kind == PTX_ORIGIN_VARIABLE ? origin.variable->space : PTX_SPACE_GENERIC;
-}
-
-static bool may_be_global(const struct search *search, const struct ptx_access *access)
-{
-    const enum ptx_space space = space_of(search, access);
-    return space == PTX_SPACE_GLOBAL || space == PTX_SPACE_GENERIC;
-}
-
-/* The pointer argument or the variable that an access goes through, as a set. */
-static uint64_t root_of(struct search *search, const struct ptx_access *access)
-{
-    const struct ptx_origin origin =
-        access->address ? ptx_origin_of(search->origins, access->address) : (struct ptx_origin){0};
-    unsigned number = 0;
-    if (origin.kind == PTX_ORIGIN_ARGUMENT && origin.variable->size == sizeof(uint64_t)) {
-        for (const struct ptx_variable *each = search->plan->kernel->parameters;
-             each != origin.variable; each = each->next)
-            number++;
-        return number < PARAMETER_ROOTS ? 1ULL << number : any_root;
-    }
-    for (; origin.kind == PTX_ORIGIN_VARIABLE && number < ROOT_LIMIT - PARAMETER_ROOTS; number++) {
-        if (!search->variables[number])
-            search->variables[number] = origin.variable;
-        if (search->variables[number] == origin.variable)
-            return 1ULL << (PARAMETER_ROOTS + number);
-    }
-    return any_root;
 }
 
 static bool is_for_other_blocks(const struct ptx_form *form)
@@ -104,6 +49,20 @@ const char *deferred_form(struct ptx_module *module, const struct ptx_statement 
     return ptx_text(module, "st.volatile.global.b%u", type->bits);
 }
 
+/* Integer additions commute, and so do the uses of any one other reduction but these. */
+static enum order order_for(const struct checkpoint_plan *plan, const struct ptx_statement *at,
+                            const char *form)
+{
+    const char *first = plan->deferred_forms[0];
+    if (form[0] == 's' || ptx_has(at->form, PTX_MOD_RELEASE) || ptx_has(at->form, PTX_MOD_ACQ_REL))
+        return ORDER_WITH_FENCES;
+    const bool commutes =
+        ptx_types[at->form->types[0]].kind != PTX_KIND_FLOAT && !ptx_has(at->form, PTX_MOD_INC) &&
+        !ptx_has(at->form, PTX_MOD_DEC) &&
+        (!strcmp(form, first) || (strstr(form, ".add.") && strstr(first, ".add.")));
+    return commutes ? ORDER_ANY : ORDER_AT_EACH_ADDRESS;
+}
+
 static bool defer(struct search *search, const struct ptx_statement *at)
 {
     struct checkpoint_plan *plan = search->plan;
@@ -116,15 +75,11 @@ static bool defer(struct search *search, const struct ptx_statement *at)
     while (form && kind < plan->deferred_form_count &&
            strcmp(plan->deferred_forms[kind], form) != 0)
         kind++;
-    if (!form || kind == KIND_LIMIT - FIRST_DEFERRED_KIND)
+    if (!form || kind == IDLE_KIND - FIRST_DEFERRED_KIND)
         return refuse(search, at, "other blocks can see this write, and it cannot be deferred");
     plan->deferred_forms[kind] = form;
     plan->deferred_form_count += kind == plan->deferred_form_count;
-    /* Additions commute with each other, and so do the uses of any one reduction. */
-    plan->keeps_order |=
-        form[0] == 's' || ptx_has(at->form, PTX_MOD_RELEASE) ||
-        ptx_has(at->form, PTX_MOD_ACQ_REL) ||
-        (kind > 0 && !(strstr(form, ".add.") && strstr(plan->deferred_forms[0], ".add.")));
+    plan->order = MAX(plan->order, order_for(plan, at, form));
     plan->effects[at->index] = EFFECT_DEFERRED;
     return true;
 }
@@ -211,8 +166,9 @@ static bool examine(struct search *search, const struct ptx_statement *at)
         return refuse(search, at,
                       "it reads a clock, so two runs cannot be compared; use another "
                       "--detect");
-    if (form->opcode == PTX_OP_MEMBAR || form->opcode == PTX_OP_FENCE)
-        search->plan->keeps_order |= !ptx_has(form, PTX_MOD_CTA);
+    if ((form->opcode == PTX_OP_MEMBAR || form->opcode == PTX_OP_FENCE) &&
+        !ptx_has(form, PTX_MOD_CTA))
+        search->plan->order = ORDER_WITH_FENCES;
     struct ptx_access accesses[PTX_MAX_ACCESSES];
     for (unsigned i = ptx_accesses(at, accesses); i-- > 0;)
         if (!examine_access(search, at, &accesses[i]))
@@ -237,27 +193,6 @@ static void find_region(struct search *search, unsigned start)
     }
 }
 
-struct roots {
-    uint64_t read, written;
-};
-
-/* A load that is declared read-only is taken at its word, unless the launch can be checked. */
-static void note_roots(struct search *search, const struct ptx_statement *at, struct roots *roots)
-{
-    struct ptx_access accesses[PTX_MAX_ACCESSES];
-    for (unsigned i = ptx_accesses(at, accesses); i-- > 0;) {
-        if (!may_be_global(search, &accesses[i]) ||
-            search->plan->effects[at->index] == EFFECT_DEFERRED)
-            continue;
-        const uint64_t root = root_of(search, &accesses[i]);
-        const bool is_read_only = ptx_has(at->form, PTX_MOD_NC) || !accesses[i].address;
-        if (accesses[i].writes)
-            roots->written |= root;
-        else if (!is_read_only || !(root & ~parameter_roots))
-            roots->read |= root;
-    }
-}
-
 static bool classify(struct search *search, const struct ptx_statement *at, struct roots region)
 {
     struct checkpoint_plan *plan = search->plan;
@@ -274,10 +209,7 @@ static bool classify(struct search *search, const struct ptx_statement *at, stru
                       "other blocks can see this write, and it cannot wait for the "
                       "commit, because the same region may read or write that memory");
     }
-    /* An argument could point into a variable, which no launch is checked for. */
-    const bool mixes = ((root & parameter_roots) && (region.read & ~parameter_roots)) ||
-                       ((root & ~parameter_roots) && (region.read & parameter_roots));
-    if ((root & region.read) || mixes || plan->watches_damage) {
+    if ((root & region.read) || may_mix(root, region.read) || plan->watches_damage) {
         *effect = EFFECT_UNDONE;
     } else if (region.read & parameter_roots) {
         *effect = *effect == EFFECT_UNDONE ? EFFECT_UNDONE : EFFECT_UNDONE_IF_ALIASED;
@@ -325,6 +257,7 @@ static bool examine_kernel(struct search *search)
             return false;
     for (unsigned i = 0; i < plan->kernel->statement_count; i++)
         plan->has_effect[plan->effects[i]] = true;
+    find_sources(search);
     return true;
 }
 
@@ -337,10 +270,11 @@ bool find_effects(struct checkpoint_plan *plan, struct error *error)
                             .region = calloc(plan->flow.block_count, sizeof(unsigned)),
                             .error = error};
     plan->effects = calloc(plan->kernel->statement_count, sizeof *plan->effects);
-    const bool found =
-        search.origins && search.is_read && search.reached && search.region && plan->effects
-            ? examine_kernel(&search)
-            : error_set(error, "out of memory for the PTX");
+    plan->sources = calloc(plan->kernel->statement_count, sizeof *plan->sources);
+    const bool found = search.origins && search.is_read && search.reached && search.region &&
+                               plan->effects && plan->sources
+                           ? examine_kernel(&search)
+                           : error_set(error, "out of memory for the PTX");
     free(search.origins);
     free(search.is_read);
     free(search.reached);

@@ -32,7 +32,7 @@ static const char *step_text(struct ptx_module *module, const char *name)
                     (int)(strstr(rest, "\n}") - rest), rest);
 }
 
-static void emit_step(struct ptx_cursor *cursor, const char *name)
+void emit_step(struct ptx_cursor *cursor, const char *name)
 {
     ptx_emit(cursor, "%s", step_text(cursor->module, name));
 }
@@ -75,7 +75,8 @@ static void survey(struct gates *gates)
         gates->shared_span = "mov.u32 %ck_shared_begin, 0; mov.u32 %ck_shared_end, 0;";
 }
 
-static void emit_declarations(const struct gates *gates, struct ptx_cursor *cursor)
+static void emit_declarations(const struct gates *gates, struct ptx_cursor *cursor,
+                              const char *name)
 {
     const struct checkpoint_plan *plan = gates->plan;
     ptx_emit(cursor,
@@ -85,17 +86,20 @@ static void emit_declarations(const struct gates *gates, struct ptx_cursor *curs
              " %%ck_barriers, %%ck_lost, %%ck_places, %%ck_values, %%ck_is_storing, "
              "%%ck_is_second_run, %%ck_sum, "
              "%%ck_checksum,"
-             " %%ck_shared_begin, %%ck_shared_end, %%ck_entries, %%ck_again, %%ck_site, %%ck_kind, "
-             "%%ck_failure,"
-             " %%ck_rows, %%ck_logs, %%ck_duplicates, %%ck_watches_damage, %%ck_keeps_order;"
-             ".reg .b64 %%ck_address, %%ck_value, %%ck_record;"
+             " %%ck_shared_begin, %%ck_shared_end, %%ck_entries, %%ck_again, %%ck_site, %%ck_kind,"
+             " %%ck_rows, %%ck_logs, %%ck_duplicates, %%ck_watches_damage, %%ck_order, %%ck_races, "
+             "%%ck_mask;"
+             ".reg .b64 %%ck_address, %%ck_value, %%ck_record, %%ck_name;"
              "setp.eq.u32 %%ck_true, 0, 0; mov.u32 %%ck_rows, %u; mov.u32 %%ck_logs, %d; mov.u32 "
              "%%ck_duplicates, %d;"
-             "mov.u32 %%ck_watches_damage, %d; mov.u32 %%ck_keeps_order, %d; mov.u32 "
-             "%%ck_is_storing, %d; %s",
+             "mov.u32 %%ck_watches_damage, %d; mov.u32 %%ck_order, %d; mov.u32 "
+             "%%ck_is_storing, %d; mov.u32 %%ck_races, %d; mov.u64 %%ck_name, %s; %s",
              gates->thread.rows, has_undo_log(plan) || plan->has_effect[EFFECT_DEFERRED],
-             gates->duplicates, plan->watches_damage, plan->keeps_order, !plan->is_dry_at_first,
-             plan->detector == DETECT_REPORTED ? REPORTS_MARK ":" : "");
+             gates->duplicates, plan->watches_damage, plan->order, !plan->is_dry_at_first,
+             !checks_loads(plan) ? RACES_IMPOSSIBLE
+             : plan->is_marked   ? RACES_FATAL
+                                 : RACES_REPORTED,
+             name, plan->detector == DETECT_REPORTED ? REPORTS_MARK ":" : "");
 }
 
 bool checkpoint_wants_reports(const struct ptx_function *kernel)
@@ -110,15 +114,10 @@ static void emit_region_start(const struct gates *gates, struct ptx_cursor *curs
 {
     ptx_emit(cursor, "mov.u32 %%ck_places, 0; mov.u32 %%ck_values, 0; mov.u32 %%ck_lost, 0;"
                      "mov.u32 %%ck_barriers, 0;");
+    if (gates->plan->keeps_rolls)
+        emit_step(cursor, "clear_roll");
     for (unsigned i = 0; gates->duplicates && i < 4; i++)
         ptx_emit(cursor, "mov.u32 %%ck_meant%1$u, 0; mov.u32 %%ck_landed%1$u, 0;", i);
-}
-
-static void emit_failure_unless_zero(struct ptx_cursor *cursor, const char *value,
-                                     enum rollback_failure failure)
-{
-    ptx_emit(cursor, "setp.ne.u32 %%ck_p, %s, 0; mov.u32 %%ck_failure, %d; @%%ck_p bra $ck_fail;",
-             value, failure);
 }
 
 /* Until a barrier is not one of the kernel's own. */
@@ -144,6 +143,8 @@ static void emit_meeting(const struct gates *gates, struct ptx_cursor *cursor, b
         ptx_emit(cursor, "cp.async.wait_all;");
     if (may_be_mixed && !is_exit)
         ptx_emit(cursor, "st.shared.u8 [" BLOCK_SYMBOL "+%zu], 1;", BLOCK_FIELD(some_go_on));
+    if (gates->plan->keeps_rolls)
+        emit_step(cursor, "go_absent");
     emit_passing_of_barriers(gates, cursor);
     ptx_emit(cursor, GATE_BARRIER "mov.u32 %%ck_t32, 0;");
     if (may_be_mixed && is_exit)
@@ -169,7 +170,6 @@ static void emit_digest(const struct gates *gates, struct ptx_cursor *cursor,
                  "xor.b32 %%ck_t32, %%ck_meant%1$u, %%ck_landed%1$u; or.b32 %%ck_lost, %%ck_lost, "
                  "%%ck_t32;",
                  i);
-    emit_failure_unless_zero(cursor, "%ck_lost", FAILURE_LOST_STORE);
     ptx_emit(cursor, "mov.u32 %%ck_sum, 0;");
     struct ptx_cursor shared = unless_block_ends(cursor, site, "digested");
     emit_sweep(gates, &shared, "digest_shared");
@@ -195,8 +195,7 @@ static void emit_deferred(const struct checkpoint_plan *plan, struct ptx_cursor 
                            : strstr(width, "32") || strstr(width, "x2") ? "%ck_t32"
                                                                         : "%ck_t16");
     }
-    /* The barrier keeps the log, and the block's claim on it, until all have read it. */
-    ptx_emit(cursor, "%.*s%s%s" GATE_BARRIER, (int)(rest - step), step, effects, rest);
+    ptx_emit(cursor, "%.*s%s%s", (int)(rest - step), step, effects, rest);
 }
 
 /* Under duplication the checksum is the digest that both runs agreed on. */
@@ -214,7 +213,7 @@ static void emit_save(const struct gates *gates, struct ptx_cursor *cursor, cons
     if (gates->plan->is_dry_at_first)
         ptx_emit(cursor, "mov.u32 %%ck_is_storing, 0;");
     ptx_emit(cursor, "$ck_resume%u:", site->number);
-    emit_constants(&gates->thread, cursor, site);
+    emit_recipes(&gates->thread, cursor, site, false);
     emit_region_start(gates, cursor);
 }
 
@@ -256,12 +255,9 @@ static void emit_restore(const struct gates *gates, struct ptx_cursor *cursor,
                  site->number, jump);
     struct ptx_cursor inside = end ? ptx_before(cursor->module, end) : *cursor;
     emit_transfer(&gates->thread, &inside, site, TRANSFER_RESTORE | TRANSFER_DIGEST);
-    ptx_emit(&inside,
-             "ld.global.u32 %%ck_t32, [%%ck_record+%d]; xor.b32 %%ck_t32, %%ck_t32, %%ck_sum;",
-             ROW_CHECKSUM * ROW_BYTES);
-    emit_failure_unless_zero(&inside, "%ck_t32", FAILURE_DAMAGED_BACKUP);
-    /* Nobody runs on until everybody's share of the backup has proved sound. */
-    ptx_emit(&inside, GATE_BARRIER "%s $ck_resume%u;", jump, site->number);
+    emit_step(&inside, "trust_backup");
+    emit_recipes(&gates->thread, &inside, site, true);
+    ptx_emit(&inside, "%s $ck_resume%u;", jump, site->number);
 }
 
 static void emit_way_back(const struct gates *gates, struct ptx_cursor *cursor)
@@ -284,7 +280,8 @@ static void emit_way_back(const struct gates *gates, struct ptx_cursor *cursor)
     for (unsigned number = SITE_EXIT; number < gates->thread.site_count; number++)
         if (saves_at(gates, &gates->thread.sites[number]))
             emit_restore(gates, cursor, &gates->thread.sites[number]);
-    ptx_emit(cursor, "mov.u32 %%ck_failure, %d; bra $ck_fail;", FAILURE_DAMAGED_BACKUP);
+    ptx_emit(cursor, "st.shared.u8 [" BLOCK_SYMBOL "+%zu], %d; bra $ck_fail;", BLOCK_FIELD(failure),
+             FAILURE_DAMAGED_BACKUP);
 }
 
 /* Returns the name of a new variable that holds it. */
@@ -307,13 +304,11 @@ static void emit_all(const struct gates *gates, struct ptx_statement **instructi
     const struct checkpoint_plan *plan = gates->plan;
     struct ptx_module *module = plan->module;
     struct ptx_statement *exit = plan->kernel->body.last->previous; /* its ret */
+    repeat_folded_recipes(&gates->thread, instructions);
     struct ptx_cursor start = ptx_flat_start(module, plan->kernel);
-    emit_declarations(gates, &start);
+    emit_declarations(gates, &start, emit_own_name(plan));
     struct ptx_cursor end = ptx_after(module, exit);
-    ptx_emit(&end,
-             "$ck_fail: mov.u64 %%ck_address, %s; cvta.global.u64 %%ck_address, %%ck_address; %s "
-             "trap; $ck_roll_back:",
-             emit_own_name(plan), step_text(module, "fail"));
+    ptx_emit(&end, "$ck_fail: %s trap; $ck_roll_back:", step_text(module, "fail"));
 
     ptx_emit(&start, "%s %s $ck_resume%d:", gates->shared_span, step_text(module, "enter"),
              SITE_ENTRY);

@@ -16,7 +16,6 @@ enum {
 
 struct search {
     struct checkpoint_plan *plan;
-    bool *varies; /* between threads, by register */
     bool *reached;
     unsigned *pending;
     bool changed;
@@ -65,6 +64,13 @@ static bool has(const struct ptx_block *block, bool (*test)(const struct ptx_sta
 static bool names_lanes(const struct ptx_statement *statement)
 {
     return member_mask(statement);
+}
+
+bool may_name_part_of_warp(const struct ptx_statement *statement)
+{
+    const struct ptx_operand *mask = member_mask(statement);
+    return mask && !statement->guard &&
+           (mask->kind != PTX_OPERAND_INTEGER || (uint32_t)mask->value != UINT32_MAX);
 }
 
 static void raise_flag(struct search *search, bool *flag, bool value)
@@ -117,18 +123,15 @@ bool always_follows(const struct checkpoint_plan *plan, unsigned later, unsigned
     return plan->postdominators[earlier * words_per_set(plan) + later / 64] >> later % 64 & 1;
 }
 
-/* Of the threads that do not part for good. A block from which they never end keeps the full set,
- * which has one member past the last block. */
-static void find_postdominators(struct checkpoint_plan *plan)
+static void shrink_postdominators(struct checkpoint_plan *plan)
 {
     const size_t words = words_per_set(plan);
-    memset(plan->postdominators, 0xff, plan->flow.block_count * words * sizeof(uint64_t));
     for (bool changed = true; changed;) {
         changed = false;
         for (unsigned i = plan->flow.block_count; i-- > 0;) {
             const struct ptx_block *block = &plan->flow.blocks[i];
             for (size_t word = 0; word < words; word++) {
-                uint64_t common = block->may_leave ? 0 : UINT64_MAX;
+                uint64_t common = plan->blocks[i].is_end ? 0 : UINT64_MAX;
                 for (const struct ptx_edge *edge = block->out; edge; edge = edge->next_out)
                     if (!parts_for_good(plan, edge))
                         common &= plan->postdominators[edge->to->index * words + word];
@@ -140,19 +143,35 @@ static void find_postdominators(struct checkpoint_plan *plan)
     }
 }
 
+/* Of the threads that do not part for good. Where all do in the end, the sets stay full, with a
+ * member past the last block. The last such block then stands for the exit. */
+static void find_postdominators(struct checkpoint_plan *plan)
+{
+    const unsigned count = plan->flow.block_count;
+    memset(plan->postdominators, 0xff, count * words_per_set(plan) * sizeof(uint64_t));
+    for (unsigned i = 0; i < count; i++)
+        plan->blocks[i].is_end = plan->flow.blocks[i].may_leave;
+    shrink_postdominators(plan);
+    for (unsigned i = count; i-- > 0;) {
+        if (!always_follows(plan, count, i))
+            continue;
+        plan->blocks[i].is_end = true;
+        shrink_postdominators(plan);
+    }
+}
+
 /* Lists in `pending` the blocks that follow `start`, up to where its threads have met again if
  * `until_join`. Returns their number. */
 static unsigned walk_from(struct search *search, unsigned start, bool until_join)
 {
     const struct checkpoint_plan *plan = search->plan;
-    const bool joins = until_join && !always_follows(plan, plan->flow.block_count, start);
     memset(search->reached, 0, plan->flow.block_count);
     unsigned count = 0;
     for (unsigned done = 0, at = start;; at = search->pending[done++]) {
         for (const struct ptx_edge *edge = plan->flow.blocks[at].out; edge; edge = edge->next_out) {
             const unsigned to = edge->to->index;
             if (search->reached[to] || (until_join && parts_for_good(plan, edge)) ||
-                (joins && to != start && always_follows(plan, to, start)))
+                (until_join && to != start && always_follows(plan, to, start)))
                 continue;
             search->reached[to] = true;
             search->pending[count++] = to;
@@ -185,9 +204,9 @@ static void follow_register(void *context, struct ptx_register *reg, unsigned us
 {
     struct search *search = context;
     if (use & PTX_USE_READ)
-        search->instruction_varies |= search->varies[reg->index];
+        search->instruction_varies |= search->plan->varies[reg->index];
     if (use & PTX_USE_WRITE)
-        raise_flag(search, &search->varies[reg->index], search->instruction_varies);
+        raise_flag(search, &search->plan->varies[reg->index], search->instruction_varies);
 }
 
 static void follow_values(struct search *search, const struct ptx_block *block)
@@ -265,6 +284,7 @@ static void conclude(struct search *search)
             (facts->is_shorthanded && has(block, waits));
         plan->counts_barriers |= facts->is_shorthanded && has(block, is_block_barrier);
         plan->warps_part |= facts->is_shorthanded && has(block, names_lanes);
+        plan->keeps_rolls |= facts->is_shorthanded && has(block, may_name_part_of_warp);
     }
 }
 
@@ -274,19 +294,18 @@ bool find_meetings(struct checkpoint_plan *plan, struct error *error)
     if (count > MOST_BLOCKS)
         return error_set(error, "it has more than %d basic blocks", MOST_BLOCKS);
     struct search search = {.plan = plan,
-                            .varies = calloc(plan->kernel->register_count + 1, sizeof(bool)),
                             .reached = calloc(count, sizeof(bool)),
                             .pending = calloc(count, sizeof(unsigned))};
+    plan->varies = calloc(plan->kernel->register_count + 1, sizeof(bool));
     plan->blocks = calloc(count, sizeof *plan->blocks);
     plan->postdominators = calloc(count * words_per_set(plan), sizeof(uint64_t));
     const bool has_memory =
-        search.varies && search.reached && search.pending && plan->blocks && plan->postdominators;
+        plan->varies && search.reached && search.pending && plan->blocks && plan->postdominators;
     if (has_memory) {
         find_what_lies_ahead(&search);
         find_divergence(&search);
         conclude(&search);
     }
-    free(search.varies);
     free(search.reached);
     free(search.pending);
     return has_memory || error_set(error, "out of memory for the PTX");

@@ -1,7 +1,9 @@
 /* Places checkpoints in a kernel that has none: one in each outermost loop, where the fewest bytes
- * are live. It is taken every so many turns, so that it costs about a hundredth of the loop. */
+ * are live. It is taken every so many turns, so that it costs about a hundredth of the loop.
+ * Any loop that logs gets one too, taken before the log leaves the GPU. */
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "passes/checkpoint_plan.h"
 #include "ptx/flatten.h"
@@ -11,6 +13,7 @@ enum {
     INSTRUCTIONS_PER_WORD = 8,
     WORK_PER_CHECKPOINT = 100,
     TURNS_OF_INNER_LOOP = 32, /* a guess */
+    ENTRIES_PER_REGION = 16,  /* for each thread */
     MOST_LOCAL_BYTES = 256,   /* with more, a large block's backup might not fit */
 };
 
@@ -71,16 +74,33 @@ static uint64_t local_bytes(const struct ptx_function *kernel)
     return bytes;
 }
 
+static unsigned entries_between(const struct checkpoint_plan *plan, const struct ptx_block *first,
+                                const struct ptx_block *last)
+{
+    unsigned entries = 0;
+    for (const struct ptx_statement *at = first->first; at != last->last->next; at = at->next) {
+        const enum effect effect = plan->effects[at->index];
+        if (effect == EFFECT_DEFERRED || is_logged(plan, effect))
+            entries += (at->form->vector * ptx_types[at->form->types[0]].bits + 63) / 64;
+    }
+    return entries;
+}
+
 static unsigned choose_places(const struct checkpoint_plan *plan,
                               const struct ptx_liveness *liveness, bool *live, struct place *places)
 {
     const struct ptx_flow *flow = &plan->flow;
     unsigned count = 0;
+    int outer_end = -1;
     for (unsigned first = 0; first < flow->block_count; first++) {
         unsigned back_edges = 0;
         const int last = end_of_loop(flow, first, &back_edges);
         if (last < 0)
             continue;
+        const unsigned entries = entries_between(plan, &flow->blocks[first], &flow->blocks[last]);
+        if ((int)first <= outer_end && entries == 0)
+            continue;
+        outer_end = MAX(outer_end, last);
         struct place place = best_place(plan, first, (unsigned)last, liveness, live);
         const unsigned work =
             (flow->blocks[last].last->index - flow->blocks[first].first->index + 1) *
@@ -88,9 +108,10 @@ static unsigned choose_places(const struct checkpoint_plan *plan,
         place.period =
             WORK_PER_CHECKPOINT * (GATE_INSTRUCTIONS + INSTRUCTIONS_PER_WORD * place.words) / work +
             1;
+        if (entries > 0)
+            place.period = MIN(place.period, MAX(ENTRIES_PER_REGION / entries, 1));
         if (place.after)
             places[count++] = place;
-        first = (unsigned)last;
     }
     return count;
 }
@@ -104,7 +125,7 @@ static void mark(const struct checkpoint_plan *plan, const struct place *place, 
              number, number, number, number);
     struct ptx_cursor here = ptx_after(plan->module, place->after);
     ptx_emit(&here,
-             "add.u32 %%ck_turns%1$u, %%ck_turns%1$u, 1; setp.gt.u32 %%ck_is_due%1$u, "
+             "add.u32 %%ck_turns%1$u, %%ck_turns%1$u, 1; setp.ge.u32 %%ck_is_due%1$u, "
              "%%ck_turns%1$u, %2$u;"
              "@!%%ck_is_due%1$u bra $ck_not_due%1$u; mov.u32 %%ck_turns%1$u, 0;"
              "$ck_due%1$u: mov.b32 " CHECKPOINT_MARK "$auto%1$u, 0; $ck_not_due%1$u:",

@@ -1,5 +1,4 @@
-/* A live register is saved, unless it can be computed again from the launch and the thread's place.
- */
+/* Saves, digests and restores local memory, and the live registers that have no recipe. */
 #include "passes/checkpoint_thread.h"
 
 #include <inttypes.h>
@@ -7,58 +6,15 @@
 
 #include "ptx/effects.h"
 
+/* Shows ptxas that a restored word is the same in all lanes, so that branches on it stay uniform.
+ */
+enum {
+    BROADCAST = TRANSFER_RESTORE << 1
+};
+
 static unsigned words_of(const struct ptx_register *reg)
 {
     return (ptx_types[reg->type].bits + 31) / 32;
-}
-
-static void count_write(void *writes, struct ptx_register *reg, unsigned use)
-{
-    ((unsigned *)writes)[reg->index] += (use & PTX_USE_WRITE) != 0;
-}
-
-static bool is_constant_operand(const struct thread_state *state, const struct ptx_operand *operand)
-{
-    switch (operand->kind) {
-    case PTX_OPERAND_REGISTER:
-        return state->constants[operand->reg->index];
-    case PTX_OPERAND_SPECIAL:
-        return operand->special >= PTX_SR_TID_X && operand->special <= PTX_SR_NCTAID_Z;
-    case PTX_OPERAND_ADDRESS: /* a parameter of the kernel */
-        return operand->elements->kind == PTX_OPERAND_VARIABLE && operand->elements->variable->text;
-    default:
-        return operand->count == 0;
-    }
-}
-
-/* Floating-point arithmetic is left out: ptxas might fuse a second copy differently. */
-static bool is_constant(const struct thread_state *state, const struct ptx_statement *at)
-{
-    const struct ptx_form *form = at->form;
-    const enum ptx_class class = ptx_opcodes[form->opcode].class;
-    const bool is_integer = ptx_types[form->types[0]].kind != PTX_KIND_FLOAT;
-    if (at->guard || ptx_is(form, PTX_CARRY) || ptx_has(form, PTX_MOD_CC) ||
-        !(form->opcode == PTX_OP_LD || class == PTX_CLASS_MOVE ||
-          (class < PTX_CLASS_MOVE && is_integer)))
-        return false;
-    for (unsigned i = 1; i < at->operand_count; i++)
-        if (!is_constant_operand(state, &at->operands[i]))
-            return false;
-    return true;
-}
-
-static void find_constants(struct thread_state *state, unsigned *writes)
-{
-    const struct ptx_function *kernel = state->plan->kernel;
-    for (const struct ptx_statement *at = kernel->body.first; at; at = at->next)
-        ptx_visit_registers(at, count_write, writes);
-    size_t count = 0;
-    for (const struct ptx_statement *at = kernel->body.first; at; at = at->next) {
-        const struct ptx_operand *result = at->kind == PTX_INSTRUCTION ? ptx_destination(at) : NULL;
-        if (result && result->kind == PTX_OPERAND_REGISTER && writes[result->reg->index] == 1 &&
-            is_constant(state, at))
-            state->in_order[count++] = state->constants[result->reg->index] = at;
-    }
 }
 
 /* Returns their size in words. */
@@ -94,7 +50,7 @@ static bool add_site(struct thread_state *state, const struct ptx_liveness *live
 }
 
 static bool find_sites(struct thread_state *state, const struct ptx_liveness *liveness,
-                       struct error *error)
+                       unsigned *writes, struct error *error)
 {
     const struct checkpoint_plan *plan = state->plan;
     bool has_memory =
@@ -104,12 +60,13 @@ static bool find_sites(struct thread_state *state, const struct ptx_liveness *li
             has_memory = add_site(state, liveness, plan->flow.blocks[i].first);
     if (!has_memory)
         return error_set(error, "out of memory for the PTX");
+    find_recipes(state, writes);
     const uint64_t local_words = find_locals(state);
     state->rows = FIRST_SAVED_ROW;
     for (unsigned number = FIRST_CHECKPOINT; number < state->site_count; number++) {
         uint64_t rows = FIRST_SAVED_ROW + local_words;
         for (unsigned i = 0; i < state->register_count; i++)
-            if (state->sites[number].live[i] && !state->constants[i])
+            if (state->sites[number].live[i] && !state->recipes[i].instruction)
                 rows += words_of(plan->kernel->registers[i]);
         if (rows * ROW_BYTES > UNITS_PER_SM * UNIT_BYTES)
             return error_set(error, "its threads have too much local memory to save");
@@ -125,21 +82,18 @@ bool thread_state_find(struct thread_state *state, const struct checkpoint_plan 
     *state = (struct thread_state){
         .plan = plan,
         .register_count = plan->kernel->register_count,
-        .constants = (const struct ptx_statement **)calloc(registers, sizeof(void *)),
+        .recipes = calloc(registers, sizeof *state->recipes),
+        .scratch = calloc(registers, sizeof(bool)),
         .in_order = (const struct ptx_statement **)calloc(registers, sizeof(void *)),
         .locals =
             (const struct ptx_variable **)calloc(plan->module->variable_count + 1, sizeof(void *)),
         .sites = calloc(FIRST_CHECKPOINT + plan->checkpoint_count, sizeof *state->sites)};
     unsigned *writes = calloc(registers, sizeof *writes);
     struct ptx_liveness *liveness = ptx_liveness_build(&plan->flow, error);
-    bool found =
-        state->constants && state->in_order && state->locals && state->sites && writes && liveness;
-    if (found) {
-        find_constants(state, writes);
-        found = find_sites(state, liveness, error);
-    } else {
-        error_set(error, "out of memory for the PTX");
-    }
+    const bool found = state->recipes && state->scratch && state->in_order && state->locals &&
+                               state->sites && writes && liveness
+                           ? find_sites(state, liveness, writes, error)
+                           : error_set(error, "out of memory for the PTX");
     ptx_liveness_free(liveness);
     free(writes);
     return found;
@@ -149,7 +103,8 @@ void thread_state_free(struct thread_state *state)
 {
     for (unsigned i = 0; i < state->site_count; i++)
         free(state->sites[i].live);
-    free((void *)state->constants);
+    free(state->recipes);
+    free(state->scratch);
     free((void *)state->in_order);
     free((void *)state->locals);
     free(state->sites);
@@ -202,6 +157,8 @@ static void emit_word(struct ptx_cursor *cursor, const char *base, unsigned row,
 {
     if (transfer & TRANSFER_RESTORE)
         ptx_emit(cursor, "ld.global.u32 %%ck_word%u, [%s+%u];", word, base, row * ROW_BYTES);
+    if (transfer & BROADCAST)
+        ptx_emit(cursor, "shfl.sync.idx.b32 %%ck_word%1$u, %%ck_word%1$u, 0, 31, -1;", word);
     if (transfer & TRANSFER_SAVE)
         ptx_emit(cursor, "st.global.u32 [%s+%u], %%ck_word%u;", base, row * ROW_BYTES, word);
     if (transfer & TRANSFER_DIGEST)
@@ -230,27 +187,6 @@ static void emit_local(struct ptx_cursor *cursor, const struct ptx_variable *loc
              ROW_BYTES);
 }
 
-static void note_needed(void *live, struct ptx_register *reg, unsigned use)
-{
-    (void)use;
-    ((bool *)live)[reg->index] = true;
-}
-
-/* The live ones, and those that they are made from. */
-void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor,
-                    const struct site *site)
-{
-    size_t count = 0;
-    while (state->in_order[count])
-        count++;
-    for (size_t i = count; i-- > 0;)
-        if (site->live[state->in_order[i]->operands->reg->index])
-            ptx_visit_registers(state->in_order[i], note_needed, site->live);
-    for (size_t i = 0; i < count; i++)
-        if (site->live[state->in_order[i]->operands->reg->index])
-            ptx_emit(cursor, "%s", ptx_instruction_text(cursor->module, state->in_order[i]));
-}
-
 void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor,
                    const struct site *site, unsigned transfer)
 {
@@ -265,12 +201,14 @@ void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor,
     }
     for (unsigned i = 0; i < state->register_count; i++) {
         const struct ptx_register *reg = state->plan->kernel->registers[i];
-        if (!site->live[i] || state->constants[i])
+        if (!site->live[i] || state->recipes[i].instruction)
             continue;
+        const bool is_common =
+            (transfer & TRANSFER_RESTORE) && !state->plan->meets_apart && !state->plan->varies[i];
         if (!(transfer & TRANSFER_RESTORE))
             emit_conversion(cursor, reg, true);
         for (unsigned word = 0; word < words_of(reg); word++)
-            emit_word(cursor, "%ck_record", row++, word, transfer);
+            emit_word(cursor, "%ck_record", row++, word, transfer | (is_common ? BROADCAST : 0));
         if (transfer & TRANSFER_RESTORE)
             emit_conversion(cursor, reg, false);
     }

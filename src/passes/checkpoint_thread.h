@@ -10,14 +10,20 @@ struct site {
     bool *live;                  /* by register */
 };
 
+/* How to make a register's value again, so that it need not be saved. */
+struct recipe {
+    const struct ptx_statement *instruction; /* its only one; NULL if it must be saved */
+    bool loads;                              /* it depends on memory that the kernel only reads */
+};
+
 struct thread_state {
     const struct checkpoint_plan *plan;
     unsigned register_count;
-    /* By register: its only instruction, if that gives the same value whenever it runs. */
-    const struct ptx_statement **constants;
-    const struct ptx_statement **in_order; /* the same instructions; ends with NULL */
+    struct recipe *recipes;                /* by register */
+    const struct ptx_statement **in_order; /* their instructions; ends with NULL */
     const struct ptx_variable **locals;    /* ends with NULL */
     struct site *sites;                    /* by number; that of the entry has what is never set */
+    bool *scratch;                         /* by register */
     unsigned site_count;
     unsigned rows; /* of the longest record */
 };
@@ -35,10 +41,17 @@ enum transfer {
 void emit_transfer(const struct thread_state *state, struct ptx_cursor *cursor,
                    const struct site *site, unsigned transfer);
 
-/* Computes again what the site does not save. After a commit too, so that it is not live in the
- * gate. */
-void emit_constants(const struct thread_state *state, struct ptx_cursor *cursor,
-                    const struct site *site);
+/* checkpoint_recipes.c */
+void find_recipes(struct thread_state *state, unsigned *writes);
+
+/* Makes again what the site does not save: the values that need loads after a rollback, and the
+ * others after a commit too, so that they are not live in the gate. */
+void emit_recipes(const struct thread_state *state, struct ptx_cursor *cursor,
+                  const struct site *site, bool loads);
+
+/* Repeats, in each basic block that uses them, the recipes that ptxas folds into their users. It
+ * cannot do so with a register that is set both at the entry and after a checkpoint. */
+void repeat_folded_recipes(const struct thread_state *state, struct ptx_statement **instructions);
 
 /* Registers that some path leaves unset would differ between two runs. */
 void emit_clearing(const struct thread_state *state, struct ptx_cursor *cursor);

@@ -23,11 +23,11 @@ void emit_mix(struct ptx_cursor *cursor, const char *digest, const char *word)
              digest, word, MIX_ROTATION, MIX_FACTOR);
 }
 
-static const char *guard_text(struct ptx_module *module, const struct ptx_statement *instruction)
+const char *guard_operand(struct ptx_module *module, const struct ptx_statement *instruction)
 {
-    return instruction->guard ? ptx_text(module, "@%s%s ", instruction->guard_negated ? "!" : "",
+    return instruction->guard ? ptx_text(module, "%s%s", instruction->guard_negated ? "!" : "",
                                          instruction->guard->name)
-                              : "";
+                              : "%ck_true";
 }
 
 /* Leaves one element of the stored value in %ck_value. */
@@ -147,6 +147,8 @@ static void track_store(struct write *write)
     const struct checkpoint_plan *plan = write->plan;
     const bool logs = is_logged(plan, plan->effects[write->instruction->index]);
     emit_digest_of_address(write, "%ck_places");
+    if (checks_loads(plan))
+        emit_stamp(&write->before);
     if (logs) {
         emit_load(write, &write->before, "ld", "%ck_old");
         for (unsigned word = 0; word < write->words; word += 2)
@@ -177,13 +179,34 @@ static void defer_write(struct write *write)
     ptx_remove(write->instruction);
 }
 
+/* Leaves it in %ck_address. Returns whether that is a generic address. */
+static bool emit_address(struct ptx_cursor *cursor, const struct ptx_statement *instruction,
+                         const struct ptx_operand *address)
+{
+    const struct ptx_operand *base = address->elements;
+    ptx_emit(cursor, "mov.u64 %%ck_address, %s; add.s64 %%ck_address, %%ck_address, %" PRId64 ";",
+             base->kind == PTX_OPERAND_REGISTER   ? base->reg->name
+             : base->kind == PTX_OPERAND_VARIABLE ? base->variable->name
+                                                  : "0",
+             address->value);
+    return instruction->form->space == PTX_SPACE_GENERIC && base->kind != PTX_OPERAND_VARIABLE;
+}
+
+static void track_load(const struct checkpoint_plan *plan, struct ptx_statement *load)
+{
+    struct ptx_cursor before = ptx_before(plan->module, load);
+    if (emit_address(&before, load, global_source(load)))
+        ptx_emit(&before, "isspacep.global %%ck_p, %%ck_address;"
+                          "@%%ck_p cvta.to.global.u64 %%ck_address, %%ck_address;");
+    emit_check_of_stamp(&before, load);
+}
+
 /* Sends a write past the added code when its guard is false, or its address is not global. */
 static void emit_bypass(struct write *write)
 {
     struct ptx_module *module = write->plan->module;
     struct ptx_statement *at = write->instruction;
     const bool is_generic = at->form->space == PTX_SPACE_GENERIC;
-    const struct ptx_operand *address = ptx_address(at, 0);
     struct ptx_statement *end =
         at->guard || is_generic ? ptx_emit(&write->after, "$ck_past%u:", at->index) : NULL;
     write->before = ptx_before(module, at);
@@ -193,14 +216,7 @@ static void emit_bypass(struct write *write)
         ptx_emit(&write->before, "@%s%s bra $ck_past%u;", at->guard_negated ? "" : "!",
                  at->guard->name, at->index);
     at->guard = NULL;
-    const struct ptx_operand *base = address->elements;
-    ptx_emit(&write->before,
-             "mov.u64 %%ck_address, %s; add.s64 %%ck_address, %%ck_address, %" PRId64 ";",
-             base->kind == PTX_OPERAND_REGISTER   ? base->reg->name
-             : base->kind == PTX_OPERAND_VARIABLE ? base->variable->name
-                                                  : "0",
-             address->value);
-    if (!is_generic || base->kind == PTX_OPERAND_VARIABLE)
+    if (!emit_address(&write->before, at, ptx_address(at, 0)))
         return;
     ptx_emit(&write->before,
              "isspacep.global %%ck_p, %%ck_address; @!%%ck_p %s @!%%ck_p bra $ck_past%u;"
@@ -238,18 +254,17 @@ void emit_wait_for_lanes(struct ptx_cursor *cursor)
 }
 
 /* Lanes that have left would not be waited for, but those in a gate would. So a mask that names all
- * lanes is cut down to those that answer a roll call. */
+ * lanes is cut down to those that answer a roll call. Any other is cut down in shared memory. */
 static void track_mask(const struct checkpoint_plan *plan, struct ptx_statement *instruction)
 {
     struct ptx_operand *mask = member_mask(instruction);
     struct ptx_cursor before = ptx_before(plan->module, instruction);
-    ptx_emit(&before, "mov.b32 %%ck_t32, %s; setp.eq.u32 %%ck_p, %%ck_t32, -1;",
-             ptx_operand_text(plan->module, mask));
-    if (instruction->guard)
-        ptx_emit(&before, "setp.eq.and.u32 %%ck_p, %%ck_t32, -1, %s%s;",
-                 instruction->guard_negated ? "!" : "", instruction->guard->name);
+    ptx_emit(&before, "mov.b32 %%ck_mask, %s; setp.eq.and.u32 %%ck_p, %%ck_mask, -1, %s;",
+             ptx_operand_text(plan->module, mask), guard_operand(plan->module, instruction));
+    if (may_name_part_of_warp(instruction))
+        emit_step(&before, "call_roll");
     const struct ptx_statement *call =
-        ptx_emit(&before, "@%%ck_p vote.sync.ballot.b32 %%ck_t32, %%ck_true, -1;");
+        ptx_emit(&before, "@%%ck_p vote.sync.ballot.b32 %%ck_mask, %%ck_true, -1;");
     if (call)
         *mask = call->operands[0];
 }
@@ -318,9 +333,9 @@ static void track_assertion(const struct checkpoint_plan *plan, struct ptx_state
 {
     struct ptx_cursor cursor = ptx_before(plan->module, mark);
     ptx_emit(&cursor,
-             "mov.u32 %%ck_t32, 0; %smov.u32 %%ck_t32, %s; setp.ne.u32 %%ck_p, %%ck_t32, 0;"
+             "mov.u32 %%ck_t32, %s; setp.ne.and.u32 %%ck_p, %%ck_t32, 0, %s;"
              "@%%ck_p st.shared.u32 [" BLOCK_SYMBOL "+%zu], %%ck_t32;",
-             guard_text(plan->module, mark), ptx_operand_text(plan->module, &mark->operands[1]),
+             ptx_operand_text(plan->module, &mark->operands[1]), guard_operand(plan->module, mark),
              BLOCK_FIELD(failed));
     ptx_remove(mark);
 }
@@ -337,6 +352,8 @@ void track_instruction(const struct checkpoint_plan *plan, struct ptx_statement 
         plan->blocks[plan->flow.block_of[instruction->index]].is_shorthanded;
     if (plan->effects[instruction->index] != EFFECT_NONE)
         track_write(plan, instruction);
+    else if (may_see_other_blocks(plan, plan->sources[instruction->index]))
+        track_load(plan, instruction);
     else if (is_block_barrier(instruction) && plan->counts_barriers)
         track_barrier(plan, instruction, is_shorthanded);
     else if (is_shorthanded && member_mask(instruction))

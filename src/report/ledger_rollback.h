@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/smset.h"
 #include "driver/gpu.h"
 #include "passes/checkpoint_state.h"
 
@@ -15,14 +16,16 @@ struct ledger_kernel {
     char name[FAILED_NAME_SIZE];
     char detector[16]; /* empty if it is not protected */
     char remark[256];  /* why not, or which checkpoint was dropped */
-    uint32_t checkpoints, thread_bytes;
-    uint64_t launches, logged_launches;
+    uint32_t checkpoints;
+    uint64_t launches, logged_launches, thread_bytes;
 };
 
 struct ledger_context {
     _Alignas(4096) struct rollback_mirror mirror; /* pages are what the driver maps */
-    char uuid[GPU_UUID_SIZE];
+    struct gpu gpu;
+    struct smset convicted; /* and put into the fault map by the process itself */
 };
+_Static_assert(sizeof(struct ledger_context) == 4096, "one page");
 
 struct ledger_rollback {
     uint64_t earlier_saves, earlier_rollbacks; /* in contexts whose place has been used again */
@@ -47,4 +50,29 @@ static inline int mirror_busy_sm(const volatile struct rollback_mirror *mirror)
         if ((int32_t)(mirror->started[sm] - mirror->finished[sm]) > 0)
             return sm;
     return -1;
+}
+
+static inline bool mirror_accuses(const volatile struct rollback_mirror *mirror, unsigned sm)
+{
+    return mirror->accused[sm / 32] >> sm % 32 & 1;
+}
+
+/* A kernel with a race fails on all SMs alike. So an accused SM is guilty if that would put as many
+ * of the failing blocks on any one SM less than once in 10,000 times. */
+static inline struct smset mirror_guilty_sms(const volatile struct rollback_mirror *mirror)
+{
+    unsigned sms = 0, failed = 0;
+    for (unsigned sm = 0; sm < BACKUP_SM_LIMIT; sm++) {
+        sms += mirror->started[sm] != 0;
+        failed += (unsigned)__builtin_popcount(mirror->failed_blocks[sm]);
+    }
+    struct smset guilty = {0};
+    for (unsigned sm = 0; sm < BACKUP_SM_LIMIT && sms > 1; sm++) {
+        double chance = sms;
+        for (int k = 0; k < __builtin_popcount(mirror->failed_blocks[sm]); k++)
+            chance *= (double)(failed - k) / (k + 1) / sms;
+        if (mirror_accuses(mirror, sm) && chance < 1e-4)
+            smset_add(&guilty, sm);
+    }
+    return guilty;
 }

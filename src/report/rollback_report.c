@@ -15,7 +15,7 @@
     })
 
 static const char *const failure_texts[FAILURE_COUNT] = {
-    [FAILURE_KEEPS_FAILING] = "a block failed the same region 8 times",
+    [FAILURE_KEEPS_FAILING] = "a block failed the same region again and again",
     [FAILURE_STRAY_STORE] = "a faulty run stored to other addresses than the next one did",
     [FAILURE_LOST_STORE] = "a store did not arrive as it was sent, and may have landed elsewhere",
     [FAILURE_DAMAGED_BACKUP] = "a block's backup is damaged",
@@ -23,10 +23,10 @@ static const char *const failure_texts[FAILURE_COUNT] = {
     [FAILURE_FULL_LOG] = "a block's log is full; add a checkpoint, or raise --log-spill",
     [FAILURE_DAMAGED_INPUT] = "memory was damaged that no backup holds",
     [FAILURE_NO_ROOM] = "a block has more local memory than its SM's backups can hold",
+    [FAILURE_RACE] = "it loads what another running block has stored, which cannot be undone",
     [FAILURE_HANG] = "no block reached a checkpoint within --hold-limit",
     [FAILURE_DIED] = "a kernel with checkpoints crashed or deadlocked",
 };
-_Static_assert(ATTEMPT_LIMIT == 8, "the first text");
 
 static void add_count(json_object *object, const char *key, uint64_t count)
 {
@@ -80,17 +80,31 @@ static enum rollback_failure failure_of(const struct rollback_mirror *mirror)
     if (mirror->failure)
         return mirror->failure < FAILURE_COUNT ? (enum rollback_failure)mirror->failure
                                                : FAILURE_DIED;
+    if (mirror->raced_at.line && mirror->was_fault_exposed)
+        return FAILURE_RACE;
     return mirror->unrepaired ? FAILURE_DAMAGED_INPUT : FAILURE_NONE;
+}
+
+static struct error describe_race(const struct kernel_place *place)
+{
+    struct error text;
+    error_set(&text, "kernel %s: %s: %s", TEXT_OF(place->kernel), line_text(place->line).text,
+              failure_texts[FAILURE_RACE]);
+    return text;
 }
 
 static struct error describe_failure(const struct rollback_mirror *mirror)
 {
     struct error text;
-    error_set(&text, "%s", failure_texts[failure_of(mirror)]);
-    if (mirror->line && mirror->failure == FAILURE_KEEPS_FAILING)
-        error_wrap(&text, "assertion at line %u", mirror->line);
-    if (mirror->kernel[0])
-        error_wrap(&text, "kernel %s on SM %u", TEXT_OF(mirror->kernel), mirror->sm);
+    const enum rollback_failure failure = failure_of(mirror);
+    const struct kernel_place *place = &mirror->failed_at;
+    if (failure == FAILURE_RACE)
+        return describe_race(mirror->failure ? place : &mirror->raced_at);
+    error_set(&text, "%s", failure_texts[failure]);
+    if (place->line && failure == FAILURE_KEEPS_FAILING)
+        error_wrap(&text, "assertion at line %u", place->line);
+    if (place->kernel[0])
+        error_wrap(&text, "kernel %s on SM %u", TEXT_OF(place->kernel), mirror->sm);
     return text;
 }
 
@@ -106,6 +120,7 @@ void rollback_report_add(json_object **report, const struct ledger_rollback *par
     list_in(*report, "protected");
     list_in(*report, "unprotected");
     json_object *failures = list_in(*report, "failures");
+    json_object *races = list_in(*report, "races");
     for (unsigned i = 0; i < part->kernel_count && i < LEDGER_KERNELS_KEPT; i++)
         add_kernel(*report, &part->kernels[i]);
     add_count(*report, "unlisted",
@@ -115,8 +130,29 @@ void rollback_report_add(json_object **report, const struct ledger_rollback *par
         const struct rollback_mirror *mirror = &part->contexts[i].mirror;
         add_count(*report, "saves", mirror_saves(mirror));
         add_count(*report, "rollbacks", mirror->rollbacks);
+        if (mirror->raced_at.line)
+            json_object_array_add(races, user_text_json(describe_race(&mirror->raced_at).message));
         if (failure_of(mirror))
             json_object_array_add(failures, user_text_json(describe_failure(mirror).message));
+    }
+}
+
+/* Of several, one with evidence is kept. SMs that the job has had fenced need no more. */
+static void hear_accusation(const struct ledger_context *context, struct accusation *accusation)
+{
+    const struct rollback_mirror *mirror = &context->mirror;
+    const struct smset guilty = mirror_guilty_sms(mirror);
+    for (unsigned sm = 0; sm < BACKUP_SM_LIMIT && smset_is_empty(&accusation->guilty); sm++) {
+        if (!mirror_accuses(mirror, sm) || smset_has(&context->convicted, sm))
+            continue;
+        *accusation =
+            (struct accusation){.gpu.sm_count = context->gpu.sm_count,
+                                .sm = mirror->failure == FAILURE_KEEPS_FAILING ? mirror->sm : sm,
+                                .guilty = smset_difference(&guilty, &context->convicted)};
+        memcpy(accusation->uuid, context->gpu.uuid, GPU_UUID_SIZE - 1);
+        memcpy(accusation->gpu.uuid, context->gpu.uuid, GPU_UUID_SIZE - 1);
+        memcpy(accusation->gpu.card_uuid, context->gpu.card_uuid, GPU_UUID_SIZE - 1);
+        memcpy(accusation->gpu.name, context->gpu.name, sizeof context->gpu.name - 1);
     }
 }
 
@@ -127,14 +163,14 @@ bool rollback_spoiled_run(const struct ledger *ledger, struct accusation *accusa
     for (uint64_t cursor = 0; ledger_next(ledger, &cursor, &entry);) {
         for (unsigned i = 0; i < ROLLBACK_CONTEXT_LIMIT; i++) {
             const struct ledger_context *context = &entry.rollback.contexts[i];
-            if (!failure_of(&context->mirror))
-                continue;
-            is_spoiled = true;
-            log_message("cannot roll back: %s", describe_failure(&context->mirror).message);
-            if (context->mirror.failure == FAILURE_KEEPS_FAILING) {
-                memcpy(accusation->uuid, context->uuid, sizeof accusation->uuid - 1);
-                accusation->sm = context->mirror.sm;
-            }
+            const struct rollback_mirror *mirror = &context->mirror;
+            hear_accusation(context, accusation);
+            is_spoiled |= failure_of(mirror) != FAILURE_NONE;
+            if (failure_of(mirror))
+                log_message("cannot roll back: %s", describe_failure(mirror).message);
+            else if (mirror->raced_at.line)
+                log_message("%s; a fault in it would have ended the run with %d",
+                            describe_race(&mirror->raced_at).message, STATUS_UNTRUSTWORTHY);
         }
     }
     return is_spoiled;

@@ -10,7 +10,9 @@ void rollback_report_add(json_object **report, const struct ledger_rollback *par
 /* An SM on which a block kept failing. */
 struct accusation {
     char uuid[GPU_UUID_SIZE]; /* empty if there is none */
+    struct gpu gpu;
     unsigned sm;
+    struct smset guilty; /* by the blocks' own evidence */
 };
 
 /* Says which faults could not be undone, and is true if there are any. */

@@ -6,7 +6,9 @@
 #include <sys/param.h>
 
 #include "base/fence_mode.h"
+#include "base/verify_mode.h"
 #include "report/ledger.h"
+#include "rollback/blame.h"
 #include "rollback/discovery.h"
 #include "rollback/watchdog.h"
 
@@ -59,14 +61,17 @@ void backups_note_deaths(void)
         note_death(each);
 }
 
-/* A place that holds a failure keeps it for the report. */
+/* A place that holds a failure, an accusation or a race keeps it for the report. */
 static bool is_free(const struct backups *backups)
 {
     const struct rollback_mirror *mirror = &record_of(backups)->mirror;
     if (is_open(backups))
         return false;
     note_death(backups);
-    return !mirror->failure && !mirror->unrepaired;
+    bool accuses = false;
+    for (unsigned sm = 0; sm < BACKUP_SM_LIMIT; sm++)
+        accuses |= mirror_accuses(mirror, sm);
+    return !mirror->failure && !mirror->unrepaired && !accuses && !mirror->raced_at.line;
 }
 
 static bool share_mirror(struct backups *backups, CUdevice device, uint64_t *address,
@@ -74,15 +79,15 @@ static bool share_mirror(struct backups *backups, CUdevice device, uint64_t *add
 {
     struct ledger_rollback *ledger = &ledger_own_entry()->rollback;
     struct ledger_context *record = record_of(backups);
-    CUuuid uuid;
-    if (record->uuid[0]) /* in case the end of the last context here left it registered */
+    static struct gpu_list gpus;
+    if (record->gpu.uuid[0]) /* in case the end of the last context here left it registered */
         cuda.cuMemHostUnregister(record);
     ledger->earlier_saves += mirror_saves(&record->mirror);
     ledger->earlier_rollbacks += record->mirror.rollbacks;
     memset(record, 0, sizeof *record);
-    if (!DRIVER_CALL(error, cuDeviceGetUuid, &uuid, device))
+    if (!gpu_list_query(&gpus, error))
         return false;
-    snprintf(record->uuid, sizeof record->uuid, "GPU-%s", driver_uuid_text(&uuid).text);
+    record->gpu = gpus.gpus[device];
     return driver_share(record, sizeof *record, address, error);
 }
 
@@ -92,7 +97,9 @@ static bool open_backups(struct backups *backups, struct backup_pool *pool, stru
     uint64_t mirror;
     int sm_count;
     struct fence_options limits;
-    if (!fence_options_read(&limits, error) || !DRIVER_CALL(error, cuCtxGetDevice, &device) ||
+    struct verify_options reactions;
+    if (!fence_options_read(&limits, error) || !verify_options_read(&reactions, error) ||
+        !DRIVER_CALL(error, cuCtxGetDevice, &device) ||
         !DRIVER_CALL(error, cuDeviceGetAttribute, &sm_count,
                      CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device) ||
         !share_mirror(backups, device, &mirror, error))
@@ -106,9 +113,11 @@ static bool open_backups(struct backups *backups, struct backup_pool *pool, stru
     pool->mirror = (struct rollback_mirror *)mirror;
     pool->units = (char *)backups->pool + sizeof *pool;
     pool->sm_count = backups->sm_count;
+    pool->attempt_limit = reactions.continues_on_fault ? ATTEMPTS_TO_GO_ON : ATTEMPTS_TO_ACCUSE;
     pool->patience_ns = limits.hold_ns;
     if (!driver_write(backups->pool, pool, sizeof *pool, error) ||
-        !watchdog_start(limits.hold_ns, error)) {
+        !watchdog_start(limits.hold_ns, error) ||
+        (reactions.continues_on_fault && !blame_watch_start(error))) {
         cuda.cuMemFree_v2(backups->pool);
         return false;
     }

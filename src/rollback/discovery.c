@@ -70,6 +70,17 @@ static bool has_own_variable(const void *image)
     return found;
 }
 
+/* Machine code that the program loads by itself. A cubin shows its symbols, but a fatbin may have
+ * packed them, and only the driver unpacks those. Libraries' many fatbins are spared that. */
+static bool names_own_variable(const void *image, size_t size)
+{
+    if (memmem(image, size == IMAGE_SIZE_UNKNOWN ? image_size(image) : size, BACKUPS_SYMBOL,
+               strlen(BACKUPS_SYMBOL)))
+        return true;
+    return memcmp(image, ELFMAG, SELFMAG) != 0 &&
+           dl_iterate_phdr(find_holder, (void *)image) != PLAIN_OBJECT && has_own_variable(image);
+}
+
 enum marking rollback_find_marks(const void *image, size_t size, unsigned architecture,
                                  struct error *error)
 {
@@ -82,8 +93,10 @@ enum marking rollback_find_marks(const void *image, size_t size, unsigned archit
     }
     const enum image_wrapping wrapping =
         size == IMAGE_SIZE_UNKNOWN ? image_wrapping(image) : IMAGE_BARE;
-    const bool is_marked = wrapping != IMAGE_BARE &&
-                           dl_iterate_phdr(find_holder, (void *)image) == OBJECT_WITH_NOTE &&
+    if (wrapping == IMAGE_BARE)
+        return status == IMAGE_NO_PTX && names_own_variable(image, size) ? MARKED_WITHOUT_PTX
+                                                                         : UNMARKED;
+    const bool is_marked = dl_iterate_phdr(find_holder, (void *)image) == OBJECT_WITH_NOTE &&
                            (wrapping == IMAGE_WRAPPED_BY_LINKER || has_own_variable(image));
     return is_marked ? MARKED_WITHOUT_PTX : UNMARKED;
 }

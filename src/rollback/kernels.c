@@ -128,7 +128,8 @@ static void read_note(struct kernel *kernel, const struct search *search)
         kernel->read = strtoull(at, &at, 16);
         kernel->written = strtoull(at, &at, 16);
         kernel->deferred = strtoull(at, &at, 16);
-        record->thread_bytes = (uint32_t)strtoul(at, &at, 10);
+        kernel->thread_bytes[0] = strtoul(at, &at, 10);
+        kernel->thread_bytes[1] = strtoul(at, &at, 10);
         kernel->unlogged = twin_of(search, UNLOGGED_SUFFIX);
         kernel->unprotected = twin_of(search, UNPROTECTED_SUFFIX);
     }

@@ -12,6 +12,7 @@ struct kernel {
     } status;
     enum log_use logs;
     uint64_t read, written, deferred; /* sets of parameters */
+    uint64_t thread_bytes[2];         /* of `function` and of `unlogged` */
     CUfunction function, unlogged, unprotected;
     struct ledger_kernel *record; /* in the ledger while that has room, and else `own_record` */
     struct ledger_kernel own_record;

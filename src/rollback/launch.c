@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "report/ledger.h"
@@ -100,7 +101,7 @@ static void follow_shared_limit(const struct kernel *kernel, CUfunction chosen, 
     if (asked > 0 && cuda.cuFuncGetAttribute(&own, limit, chosen) == CUDA_SUCCESS &&
         asked > (unsigned)own &&
         cuda.cuFuncGetAttribute(&allowed, limit, kernel->function) == CUDA_SUCCESS &&
-        asked <= (unsigned)allowed + sizeof(struct block_state) + 16)
+        asked <= (unsigned)allowed + BLOCK_STATE_ROOM + ROLLS_BYTES)
         cuda.cuFuncSetAttribute(chosen, limit, (int)asked);
 }
 
@@ -125,6 +126,8 @@ static CUfunction choose(struct kernel *kernel, struct backups *backups,
         is_final && kernel->unlogged && !may_overlap(allocations, kernel->written, kernel->read);
     const bool logs = kernel->logs != LOGS_NEVER && !(is_apart && kernel->logs == LOGS_IF_ALIASED);
     kernel->record->logged_launches += logs;
+    kernel->record->thread_bytes =
+        MAX(kernel->record->thread_bytes, kernel->thread_bytes[is_apart]);
     if (logs && !backups_add_spill(backups, error))
         return NULL;
     return is_apart ? kernel->unlogged : kernel->function;

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <cuda_fp16.h>
 #include <cushion/checkpoint.h>
+#include <unistd.h>
 
 #include "../../examples/checkpoint/support.cuh"
 #include "passes/checkpoint_state.h"
@@ -306,6 +307,7 @@ static void run(const char *name)
     CASE(partial) partial GRID(data);
     CASE(apart) map GRID(data, second.values);
     CASE(aliased) map GRID(data, data);
+    CASE(crowd) map<<<ALL / 32, 32>>>(data, data);
     CASE(graph) in_graph(data);
     CASE(histogram) histogram GRID(data, counts.values, second.values);
     CASE(aliased_atomics) histogram GRID(data, counts.values, data + 3 * ALL);
@@ -335,11 +337,32 @@ static void run(const char *name)
     fflush(stdout);
 }
 
+__global__ void finds_sm(unsigned *seen)
+{
+    unsigned sm;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    atomicOr(seen, sm == 2);
+}
+
+/* Until kernels keep off SM 2. */
+static void await_fence()
+{
+    for (int tries = 0; tries < 3000; tries++, usleep(10000)) {
+        array<unsigned> seen(1, 0);
+        finds_sm<<<64, 32>>>(seen.values);
+        if (!seen.at(0))
+            return;
+    }
+    exit(1);
+}
+
 int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "reset") == 0)
             check(cudaDeviceReset());
+        else if (strcmp(argv[i], "await_fence") == 0)
+            await_fence();
         else
             run(argv[i]);
     }

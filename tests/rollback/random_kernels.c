@@ -64,6 +64,8 @@ static void write_statements(struct writer *writer, unsigned depth, bool is_unif
          "%x, "
          "%x, %t;"),
         "setp.lt.s32 %p, %x, 0; vote.sync.ballot.b32 %t, %p, -1; add.u32 %x, %x, %t;",
+        "setp.lt.s32 %p, %x, 0; vote.sync.ballot.b32 %t, %p, %tile; and.b32 %t, %t, %tile; add.u32 "
+        "%x, %x, %t;",
         "setp.lt.s32 %p, %x, 0; bar.red.popc.u32 %t, 0, %p; add.u32 %x, %x, %t;",
     };
     for (unsigned left = 1 + draw(writer, depth ? 3 : 6); left > 0; left--) {
@@ -71,7 +73,7 @@ static void write_statements(struct writer *writer, unsigned depth, bool is_unif
             write_nested(writer, depth, is_uniform);
         else
             fprintf(writer->out, "%s mad.lo.u32 %%x, %%x, 747796405, 12345;\n",
-                    statements[draw(writer, is_uniform ? 10 : 7)]);
+                    statements[draw(writer, is_uniform ? 11 : 7)]);
     }
 }
 
@@ -84,10 +86,12 @@ static char *write_kernel(unsigned seed)
         writer.out,
         ".version 8.0\n.target sm_75\n.address_size 64\n"
         ".visible .entry random(.param .u64 data, .param .u64 total) {\n"
-        ".reg .pred %%p; .reg .b32 %%x, %%t, %%block, %%mine, %%next, %%n<%1$d>; .reg .b64 %%own, "
+        ".reg .pred %%p; .reg .b32 %%x, %%t, %%block, %%mine, %%next, %%tile, %%n<%1$d>; .reg .b64 "
+        "%%own, "
         "%%total, %%base;\n"
         ".shared .u32 cells[%2$d]; .local .u32 kept[2];\n"
         "mov.u32 %%t, %%tid.x; mov.u32 %%block, %%ctaid.x; mad.lo.u32 %%x, %%block, %2$d, %%t;\n"
+        "and.b32 %%tile, %%t, 16; shl.b32 %%tile, 0xffff, %%tile;\n"
         "ld.param.u64 %%base, [data]; mad.wide.u32 %%own, %%x, 8, %%base; ld.param.u64 %%total, "
         "[total];\n"
         "mov.u32 %%next, cells; mad.lo.u32 %%mine, %%t, 4, %%next; add.u32 %%t, %%t, 41; rem.u32 "

@@ -54,7 +54,7 @@ static void a_checkpoint_is_dropped_only_if_others_may_wait_for_its_threads(void
 {
     (void)state;
     assert_note("", BY_THREAD "@%p0 bra past;" MARK "past: bar.sync 0;",
-                "k 1 0 0 0 0 0 0 only some threads may reach the checkpoint at line 7");
+                "k 1 0 0 0 0 0 0 0 only some threads may reach the checkpoint at line 7");
     assert_note("", BY_BLOCK "@%p0 bra past;" MARK "past: bar.sync 0;", "k 1 1 ");
     assert_note("", BY_THREAD "@%p0 bra past;" MARK "past:" MARK, "k 1 2 ");
     assert_note("",
@@ -63,11 +63,46 @@ static void a_checkpoint_is_dropped_only_if_others_may_wait_for_its_threads(void
                 "k 1 1 ");
 }
 
+static void threads_that_have_met_again_keep_a_checkpoint(void **state)
+{
+    (void)state;
+    assert_note("",
+                BY_THREAD "@%p0 bra past; mov.u32 %r2, 1; past: bar.sync 0;" MARK
+                          "bar.sync 0; @%p0 bra end; st.global.u32 [%out], 1; end:",
+                "k 1 1 ");
+}
+
+static bool checks_for_races(const char *body)
+{
+    struct error error;
+    struct ptx_module *module = parse_kernel("", body);
+    const struct checkpointing options = {.scope = CHECKPOINT_MARKED, .detector = DETECT_ASSERT};
+    assert_int_equal(add_checkpoints(module, &options, &error), PASS_CHANGED);
+    char *text = print(module);
+    const bool checks = strstr(text, "%stamp");
+    assert_int_equal(assemble(text, "").status, 0);
+    free(text);
+    ptx_free(module);
+    return checks;
+}
+
+static void only_loads_that_may_see_another_block_are_checked(void **state)
+{
+    (void)state;
+    assert_true(checks_for_races("st.global.u32 [%out], 1;" MARK "ld.u32 %r0, [%out+4];"));
+    assert_true(checks_for_races(MARK BY_THREAD
+                                 "@!%p0 ld.global.u32 %r0, [%out]; @%p0 st.global.u32 [%out], 1;"));
+    assert_false(checks_for_races(MARK "ld.global.u32 %r0, [%out]; st.global.u32 [%out], %r0;"));
+    assert_false(checks_for_races(MARK "ld.global.nc.u32 %r0, [%in]; st.global.u32 [%out], %r0;"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(only_stores_that_a_region_may_read_are_logged),
         SCRATCH_TEST(effects_that_other_blocks_see_wait_or_are_refused),
+        SCRATCH_TEST(threads_that_have_met_again_keep_a_checkpoint),
+        SCRATCH_TEST(only_loads_that_may_see_another_block_are_checked),
         SCRATCH_TEST(a_checkpoint_is_dropped_only_if_others_may_wait_for_its_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

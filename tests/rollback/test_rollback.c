@@ -1,72 +1,15 @@
-/* Checkpoints, as users run them. The right output is that of a run with no fault and no
- * checkpoint. */
+/* Checkpoints, as users run them. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/gpu.h"
+#include "runs.h"
 
 #define SOUND_CASES                                                                                \
     "widths state most_shared calls leavers uneven partial apart aliased graph histogram "         \
     "publishes checked"
 #define CASES "rollback_cases "
-
-static struct outcome run_with(int status, const char *options, const char *command)
-{
-    return run_expecting(status, "timeout 300 cushion run %s --report report.json %s -- %s",
-                         gpu_options, options, command);
-}
-
-static unsigned long counted(const char *key)
-{
-    char pointer[96];
-    snprintf(pointer, sizeof pointer, "/checkpoint/%s", key);
-    return strtoul(json_at("report.json", pointer), NULL, 10);
-}
-
-/* Valid until it is asked about another command. */
-static const char *right_output(const char *command)
-{
-    static char known[256], output[1024];
-    if (strcmp(known, command) != 0) {
-        snprintf(output, sizeof output, "%s", run_with(0, "--checkpoint off", command).out);
-        snprintf(known, sizeof known, "%s", command);
-        assert_int_equal(counted("saves"), 0);
-        assert_null(strstr(output, "WRONG"));
-    }
-    return output;
-}
-
-static const char *assert_right(const char *options, const char *command)
-{
-    const char *right = right_output(command);
-    const struct outcome outcome = run_with(0, options, command);
-    assert_string_equal(outcome.out, right);
-    return outcome.err;
-}
-
-static void assert_corrupts(const char *fault, const char *command)
-{
-    char options[256];
-    snprintf(options, sizeof options, "--checkpoint off --inject %s", fault);
-    const char *right = right_output(command);
-    assert_string_not_equal(run_with(0, options, command).out, right);
-}
-
-static void assert_repaired(const char *protection, const char *fault, const char *command)
-{
-    char options[256];
-    snprintf(options, sizeof options, "%s --inject %s", protection, fault);
-    assert_right(options, command);
-    assert_true(counted("rollbacks") > 0);
-}
-
-static void assert_gives_up(const char *options, const char *command, const char *message)
-{
-    const struct outcome outcome = run_with(75, options, command);
-    assert_contains(outcome.err, message);
-    assert_contains(json_at("report.json", "/checkpoint/failures/0"), message);
-}
+#define LOAD "load_module $(dirname $(command -v load_module))/"
 
 /* Duplication restores every checkpoint once, so this tries each kind of state. */
 static void every_region_can_run_twice(void **state)
@@ -92,9 +35,9 @@ static void the_three_tests_of_the_thesis_pass(void **state)
         {"sgemm", "fp32"}, {"stencil", "fp32"}, {"kmeans", "fp64"}, {"smooth", "fp32"}};
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         char fault[128], command[64];
-        snprintf(fault, sizeof fault, "kernel=%s,unit=%s,bit=%d,count=5,rate=0.001", faults[i][0],
-                 faults[i][1], i == 2 ? 63 : 29);
-        snprintf(command, sizeof command, "checkpoints %s", faults[i][0]);
+        snprintf(fault, sizeof fault, "kernel=%s,unit=%s,bit=%d,count=%d,rate=0.001", faults[i][0],
+                 faults[i][1], i == 2 ? 63 : 29, on_real_gpu ? 30 : 5);
+        snprintf(command, sizeof command, "checkpoints %d %s", on_real_gpu, faults[i][0]);
         assert_corrupts(fault, command);
         assert_repaired("--detect reported", fault, command);
         assert_repaired("", fault, command);
@@ -192,18 +135,54 @@ static void effects_that_cannot_be_undone_are_refused(void **state)
     assert_contains(run_with(125, "--detect twice", "true").err, "--detect");
 }
 
+static void assert_mapped(const char *sms)
+{
+    assert_contains(run_expecting(0, "cushion map --virtual=4 --json | tr -d ' \\n'").out, sms);
+}
+
 static void a_block_that_keeps_failing_gets_its_sm_fenced(void **state)
 {
     (void)state;
     needs_virtual_gpu();
     const char *options = "--virtual=4 --detect reported --inject sm=2,unit=fp32,bit=22";
     assert_gives_up(options, CASES "aliased", "kernel map on SM 2: a block failed the same region");
-    assert_int_equal(
-        run_expecting(0,
-                      "cushion map --virtual=4 --json | tr -d ' \\n' | grep -F '\"bad_sms\":[2]'")
-            .status,
-        0);
+    assert_mapped("\"bad_sms\":[2]");
     assert_right(options, CASES "aliased");
+}
+
+/* The fault shows only in this kernel, so the self-test would pass. */
+static void many_failing_blocks_convict_their_sm(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    const char *options = "--virtual=4 --detect reported --inject sm=2,kernel=map,unit=fp32,bit=22";
+    assert_contains(run_with(75, options, CASES "crowd").err, "SM 2 is faulty: blocks with");
+    assert_mapped("\"bad_sms\":[2]");
+    assert_right(options, CASES "crowd");
+}
+
+static void failures_on_every_sm_convict_none(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    const char *options = "--virtual=4 --detect reported --inject kernel=map,unit=fp32,bit=22";
+    assert_contains(run_with(75, options, CASES "crowd").err, "testing SM");
+    assert_mapped("\"bad_sms\":[]");
+}
+
+static void a_job_can_go_on_behind_the_new_fence(void **state)
+{
+    (void)state;
+    needs_virtual_gpu();
+    const char *fault = "sm=2,kernel=map,unit=fp32,bit=22,count=6000";
+    char options[160];
+    snprintf(options, sizeof options,
+             "--virtual=4 --detect reported --on-fault continue --inject %s", fault);
+    const char *right = right_output(CASES "crowd");
+    const struct outcome outcome = run_with(0, options, CASES "crowd await_fence");
+    assert_string_equal(outcome.out, right);
+    assert_contains(outcome.err, "SM 2 is faulty");
+    assert_mapped("\"bad_sms\":[2]");
 }
 
 static void a_wrong_assertion_fences_nothing(void **state)
@@ -268,6 +247,21 @@ static void a_module_without_ptx_is_refused(void **state)
     run_with(0, "--checkpoint off", "rollback_linked");
 }
 
+static void machine_code_that_the_program_loads_is_refused(void **state)
+{
+    (void)state;
+    assert_contains(run_with(125, "", LOAD "marked.cubin").err,
+                    "refused a module with checkpoints: the module is a cubin");
+}
+
+static void packed_machine_code_is_refused_too(void **state)
+{
+    (void)state;
+    needs_real_gpu();
+    assert_contains(run_with(125, "", LOAD "marked.fatbin").err,
+                    "refused a module with checkpoints: the module has no PTX");
+}
+
 static void a_debug_build_rolls_back_too(void **state)
 {
     (void)state;
@@ -299,12 +293,17 @@ int main(int argc, char **argv)
         SCRATCH_TEST(stray_stores_and_hangs_end_the_run),
         SCRATCH_TEST(effects_that_cannot_be_undone_are_refused),
         SCRATCH_TEST(a_block_that_keeps_failing_gets_its_sm_fenced),
+        SCRATCH_TEST(many_failing_blocks_convict_their_sm),
+        SCRATCH_TEST(failures_on_every_sm_convict_none),
+        SCRATCH_TEST(a_job_can_go_on_behind_the_new_fence),
         SCRATCH_TEST(a_wrong_assertion_fences_nothing),
         SCRATCH_TEST(checkpoints_work_behind_every_fence),
         SCRATCH_TEST(auto_protects_unmarked_kernels_and_names_the_rest),
         SCRATCH_TEST(a_seeded_campaign_has_no_silent_errors),
         SCRATCH_TEST(a_program_without_marks_is_left_alone),
         SCRATCH_TEST(a_module_without_ptx_is_refused),
+        SCRATCH_TEST(machine_code_that_the_program_loads_is_refused),
+        SCRATCH_TEST(packed_machine_code_is_refused_too),
         SCRATCH_TEST(a_debug_build_rolls_back_too),
         SCRATCH_TEST(the_program_runs_without_cushion),
     };
