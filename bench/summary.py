@@ -26,31 +26,29 @@ class Row(NamedTuple):
 
 def matches(pattern: str, figure: dict[str, str], log: str) -> list[str]:
     if "under" in figure:
-        section = re.search(rf"^{figure['under']}.*\n((?:(?![A-Z][a-z]).*\n)*)", log, re.MULTILINE)
-        log = section[1] if section else ""
+        section = rf"^{figure['under']}.*\n((?:(?![A-Z][a-z]).*\n)*)"
+        log = "".join(re.findall(section, log, re.MULTILINE))
     lines = re.findall(pattern.replace("#", r"([-+]?\d+\.?\d*)"), log, re.MULTILINE)
     return [value for line in lines for value in line.split()]
 
 
 def judge(figure: dict[str, str], log: str, has_gpu: bool) -> Row:
-    where, target = figure.get("on", "real GPU"), figure.get("target", "")
-    row = Row(f"  {figure['name']}", where, target=target, peer=figure.get("peer", ""))
+    where, target, unit = figure.get("on", "real GPU"), figure.get("target"), figure.get("unit", "")
+    peer = figure.get("peer", "")
     if "peer_pattern" in figure:
         found = matches(figure["peer_pattern"], figure, log)
-        row = row._replace(peer=row.peer.replace("#", found[0] if found else "?"))
+        peer = peer.replace("#", found[0]) if found else ""
+    row = Row(f"  {figure['name']}", where, target=target + unit if target else "", peer=peer)
     values = matches(figure["pattern"], figure, log)
     if not values:
         may_lack = "optional" in figure or (where == "real GPU" and not has_gpu)
         return row._replace(result="skipped" if may_lack else "NOT PRINTED")
+    if not target:
+        return row._replace(measured=values[0] + unit, result="no target")
     sign = -1 if target.startswith(">=") else 1
     worst = max(values, key=lambda value: sign * float(value))
-    row = row._replace(measured=worst + figure.get("unit", ""))
-    if not target:
-        return row._replace(result="no target")
     is_met = sign * float(worst) <= sign * float(target.split()[1])
-    return row._replace(
-        target=target + figure.get("unit", ""), result="met" if is_met else "MISSED"
-    )
+    return row._replace(measured=worst + unit, result="met" if is_met else "MISSED")
 
 
 def main() -> int:
