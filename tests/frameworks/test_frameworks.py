@@ -12,6 +12,7 @@ HERE = Path(__file__).parent
 WORKLOADS = [
     *("eager", "autograd", "compiled", "graphs", "cudnn", "attention", "nccl", "data_loader"),
     *("resnet", "triton_kernel", "cupy", "jax"),
+    *("hugging_face_training", "hugging_face_generation"),
 ]
 BAD_SMS = {
     "1": "7",

@@ -196,6 +196,51 @@ def jax():
         assert_close(np.array(jax.jit(step)(w, x)), np.array(want))
 
 
+def small_llama():
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    config = LlamaConfig(
+        vocab_size=1024,
+        hidden_size=256,
+        intermediate_size=512,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        eos_token_id=None,
+    )
+    return LlamaForCausalLM(config)
+
+
+@workload
+def hugging_face_training():
+    def losses(model, tokens):
+        optimizer = torch.optim.AdamW(model.parameters(), 1e-3)
+        for _ in range(5):
+            optimizer.zero_grad()
+            loss = model(input_ids=tokens, labels=tokens).loss
+            loss.backward()
+            optimizer.step()
+            yield loss.item()
+
+    model, tokens = small_llama(), torch.randint(1024, (8, 128))
+    got = list(losses(copy.deepcopy(model).cuda(), tokens.cuda()))
+    assert_close(got, list(losses(model, tokens)))
+    assert got[-1] < got[0]
+
+
+@workload
+def hugging_face_generation():
+    """A near tie may choose another token, so the CPU scores the tokens that the GPU chose."""
+    model, prompt = small_llama().eval(), torch.randint(1024, (4, 16))
+    on_gpu = copy.deepcopy(model).cuda()
+    made = on_gpu.generate(
+        prompt.cuda(), max_new_tokens=32, output_logits=True, return_dict_in_generate=True
+    )
+    with torch.no_grad():
+        want = model(made.sequences.cpu()).logits[:, 15:-1]
+    assert_close(torch.stack(made.logits, 1), want)
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--watch")
