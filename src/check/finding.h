@@ -1,9 +1,9 @@
 /* What a check found out about one GPU. */
 #pragma once
 
+#include "base/verdict.h"
 #include "check/blame.h"
 #include "check/job.h"
-#include "check/verdict.h"
 #include "driver/gpu.h"
 
 enum symptom {

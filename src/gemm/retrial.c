@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "base/options.h"
-#include "check/verdict.h"
+#include "base/verdict.h"
 #include "faultmap/edit.h"
 #include "faultmap/gpu_choice.h"
 #include "gemm/blame.h"

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c *.S)
-add_library(cushion-preload SHARED ${sources} ../vgpu/shim/ledger_hook.c)
+add_library(cushion-preload SHARED ${sources})
 target_link_libraries(cushion-preload PRIVATE energy_window trace fence gemm inject rollback)
 # The library is loaded at start-up, so its thread-local data can use the fastest model.
 target_compile_options(cushion-preload PRIVATE $<$<COMPILE_LANGUAGE:C>:-ftls-model=initial-exec>)

@@ -2,7 +2,7 @@
 #include "check/worker/trial.h"
 
 #include "check/worker/operations.def"
-#include "vgpu/engine/ops/number.h"
+#include "ptx/number.h"
 
 enum {
     MOST_FOLDED_WORDS = 12

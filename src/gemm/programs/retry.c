@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "check/verdict.h"
+#include "base/verdict.h"
 #include "gemm/retrial.h"
 
 int main(int argc, char **argv)

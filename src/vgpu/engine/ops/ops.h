@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "vgpu/engine/ops/number.h"
+#include "ptx/number.h"
 #include "vgpu/engine/state.h"
 
 /* Rows: one whose function takes a whole warp, and one whose function takes a lane's sources. */

@@ -1,4 +1,4 @@
-/* Part of the preloaded library, which holds the process's entry in the run's ledger. */
+/* Enters what the virtual GPU refuses in the run's ledger. */
 #include "report/ledger.h"
 #include "vgpu/shim/unsupported.h"
 

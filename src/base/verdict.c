@@ -1,4 +1,4 @@
-#include "check/verdict.h"
+#include "base/verdict.h"
 
 const char *verdict_name(enum verdict verdict)
 {
