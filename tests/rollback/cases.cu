@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "../../examples/checkpoint/support.cuh"
+#include "clock.cuh"
 #include "passes/checkpoint_state.h"
 
 constexpr int BLOCKS = 20, THREADS = 100, ALL = BLOCKS * THREADS;
@@ -212,13 +213,6 @@ __global__ void unmarked(float *data, int rounds)
 __global__ void unmarked_tickets(unsigned *counter, float *data)
 {
     data[atomicAdd(counter, 1) % 32] = 1;
-}
-
-static __device__ uint64_t now()
-{
-    uint64_t time;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time)::"memory");
-    return time;
 }
 
 /* Waits in its second region, after a store there, for long enough that another kernel can strike.

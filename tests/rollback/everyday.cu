@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "../../examples/checkpoint/support.cuh"
+#include "clock.cuh"
 
 #ifdef UNMARKED
 #define cushion_checkpoint()
@@ -97,13 +98,8 @@ __global__ void sorts(float *data)
 
 static __device__ void pause()
 {
-    for (int i = 0; i < 20; i++) {
-        uint64_t start, now;
-        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start)::"memory");
-        do
-            asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
-        while (now - start < 10000000);
-    }
+    for (const uint64_t start = now(); now() - start < 200000000;)
+        __nanosleep(10000);
 }
 
 /* Two blocks read each other's results while both run. */

@@ -64,8 +64,8 @@ static void write_statements(struct writer *writer, unsigned depth, bool is_unif
          "%x, "
          "%x, %t;"),
         "setp.lt.s32 %p, %x, 0; vote.sync.ballot.b32 %t, %p, -1; add.u32 %x, %x, %t;",
-        "setp.lt.s32 %p, %x, 0; vote.sync.ballot.b32 %t, %p, %tile; and.b32 %t, %t, %tile; add.u32 "
-        "%x, %x, %t;",
+        ("setp.lt.s32 %p, %x, 0; vote.sync.ballot.b32 %t, %p, %tile; and.b32 %t, %t, %tile;"
+         "add.u32 %x, %x, %t;"),
         "setp.lt.s32 %p, %x, 0; bar.red.popc.u32 %t, 0, %p; add.u32 %x, %x, %t;",
     };
     for (unsigned left = 1 + draw(writer, depth ? 3 : 6); left > 0; left--) {
