@@ -71,24 +71,33 @@ struct block *block_start(struct worker *worker, struct grid *grid, uint64_t num
 
 void block_retire(struct block *block, struct worker *worker)
 {
-    struct block *older = worker->last_retired;
+    worker_rest(worker);
     worker->last_retired = block;
-    if (!older)
+}
+
+void worker_rest(struct worker *worker)
+{
+    struct block *block = worker->last_retired;
+    worker->last_retired = NULL;
+    if (!block)
         return;
+    for (unsigned i = 0; i < WARPS_PER_BLOCK; i++)
+        warp_free(&block->warps[i]);
+    buffer_free(&block->own_shared);
     pthread_mutex_lock(&worker->spares->lock);
-    older->next_spare = worker->spares->first;
-    worker->spares->first = older;
+    block->next_spare = worker->spares->first;
+    worker->spares->first = block;
     pthread_mutex_unlock(&worker->spares->lock);
 }
 
-void worker_free(struct worker *worker)
+void spare_blocks_destroy(struct spare_blocks *spares)
 {
-    for (struct block *block; (block = take_spare(worker));) {
-        for (unsigned i = 0; i < WARPS_PER_BLOCK; i++)
-            warp_free(&block->warps[i]);
-        free(block->own_shared.data);
+    while (spares->first) {
+        struct block *block = spares->first;
+        spares->first = block->next_spare;
         free(block);
     }
+    pthread_mutex_destroy(&spares->lock);
 }
 
 /* False if all its threads have exited. */

@@ -193,13 +193,15 @@ static void *work(void *argument)
     while (!device->closing) {
         if (complete_a_grid(device))
             continue;
-        if (device->first_queued)
+        if (device->first_queued) {
             run_next_sm(device, &worker);
-        else
+        } else {
+            worker_rest(&worker);
             pthread_cond_wait(&device->work_queued, &device->lock);
+        }
     }
     pthread_mutex_unlock(&device->lock);
-    worker_free(&worker);
+    worker_rest(&worker);
     return NULL;
 }
 
@@ -300,7 +302,7 @@ void vgpu_device_destroy(struct vgpu_device *device)
     for (unsigned i = 0; i < device->worker_count; i++)
         pthread_join(device->workers[i], NULL);
     heap_destroy(&device->heap);
-    pthread_mutex_destroy(&device->spares.lock);
+    spare_blocks_destroy(&device->spares);
     pthread_mutex_destroy(&device->lock);
     pthread_cond_destroy(&device->work_queued);
     pthread_cond_destroy(&device->all_done);

@@ -118,7 +118,7 @@ struct window {
     uint32_t lane_stride;
 };
 
-/* Finished blocks, kept for their buffers. Workers share them, since a block may end on another
+/* Finished blocks, without their buffers. Workers share them, since a block may end on another
  * than it began on. */
 struct spare_blocks {
     pthread_mutex_t lock;
@@ -128,7 +128,7 @@ struct spare_blocks {
 /* What each host thread keeps between blocks. */
 struct worker {
     struct spare_blocks *spares;
-    struct block *last_retired; /* the next to be used, without the lock */
+    struct block *last_retired; /* the next to be used; it still has its buffers */
     jmp_buf on_fault;
     uint64_t range_generation;
     struct window hints[RANGE_HINTS]; /* the range that each op touched last */
@@ -257,6 +257,7 @@ void warp_free(struct warp *warp);
 
 /* Gives the buffer at least that size, keeping its contents. */
 bool buffer_reserve(struct buffer *buffer, size_t size);
+void buffer_free(struct buffer *buffer);
 
 /* collective.c: runs the ops whose lanes have all come. */
 void collectives_resolve(struct warp *warp);
@@ -279,7 +280,10 @@ struct block *block_start(struct worker *worker, struct grid *grid, uint64_t num
                           struct cluster *cluster, unsigned sm);
 enum turn block_run(struct block *block, struct worker *worker);
 void block_retire(struct block *block, struct worker *worker);
-void worker_free(struct worker *worker); /* and the spares */
+
+/* Puts the worker's last block with the spares. */
+void worker_rest(struct worker *worker);
+void spare_blocks_destroy(struct spare_blocks *spares);
 
 /* Ends the block's grid with a message that says where it waits. */
 void block_report_deadlock(const struct block *block, const char *cause);

@@ -31,6 +31,12 @@ bool buffer_reserve(struct buffer *buffer, size_t size)
     return true;
 }
 
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}
+
 static bool reserve_local(struct warp *warp, uint32_t bytes)
 {
     if (bytes <= warp->local_stride)
@@ -86,8 +92,10 @@ bool warp_start(struct warp *warp, struct block *block, unsigned index)
 void warp_free(struct warp *warp)
 {
     for (unsigned width = 0; width < WIDTH_COUNT; width++)
-        free(warp->stacks[width].data);
+        buffer_free(&warp->stacks[width]);
     free(warp->local);
+    warp->local = NULL;
+    warp->local_stride = 0;
 }
 
 static bool is_runnable(enum split_state state)
