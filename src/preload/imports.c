@@ -39,7 +39,7 @@ static void check_name(const char *path)
 static int check_object(struct dl_phdr_info *object, size_t size, void *is_first)
 {
     (void)size;
-    static unsigned long long objects_checked; /* the loader's lock is held here */
+    static atomic_ullong objects_checked; /* under the loader's lock, which sanitizers cannot see */
     if (*(bool *)is_first && objects_checked == object->dlpi_adds)
         return 1;
     objects_checked = object->dlpi_adds;

@@ -10,6 +10,9 @@ target_compile_options(vgpu_engine PRIVATE ${engine_flags} -frounding-math)
 
 # One copy of vector/ for each kind of host; the device picks at run time.
 file(GLOB vector_sources CONFIGURE_DEPENDS vector/*.c)
+# Kernels order their accesses with PTX's fences and volatile, which ThreadSanitizer cannot follow.
+set_source_files_properties(${vector_sources} ops/atomic.c
+                            PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 function(vgpu_vector_level level)
     add_library(vgpu_vector_${level} OBJECT ${vector_sources})
     target_compile_definitions(vgpu_vector_${level} PRIVATE VECTOR_LEVEL=${level})
