@@ -7,7 +7,7 @@ target_link_libraries(checksums PUBLIC product)
 add_library(evidence STATIC evidence.c)
 target_link_libraries(evidence PUBLIC checksums)
 
-add_library(gemm STATIC alarm.c blame.c budget.c choice.c confine.c exposed.c online.c pool.c
+add_library(gemm STATIC alarm.c blame.c budget.c choice.c confine.c exposed.c lifeline.c online.c pool.c
                         replays.c retrial.c specimen.c stand_in.c station.c
                         verdicts.c verifier.c)
 target_link_libraries(gemm PUBLIC evidence faultmap fence)

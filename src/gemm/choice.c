@@ -80,6 +80,7 @@ static bool add_check(struct visit *visit, enum method method, struct shape *sha
     check->method = method;
     check->shape = shape;
     check->is_in_graph = job->is_in_graph = visit->owner.capture;
+    check->lifeline = check->is_in_graph ? lifeline_tie(visit->queue.stream) : NULL;
     check->is_comparable = true;
     check->has_vote = job->replays[0].data;
     check->charged = charged;

@@ -25,7 +25,8 @@ static bool is_available(const struct block *block, struct owner owner)
         return true;
     const bool is_own =
         block->owner.stream == owner.stream && block->owner.capture == owner.capture;
-    return !block->is_being_filled && (is_own || (!block->users && !owner.capture));
+    return !block->is_being_filled &&
+           (is_own || (!block->users && block->is_for_graphs == (owner.capture != 0)));
 }
 
 static size_t limited_size(const struct pool *pool)
@@ -60,6 +61,7 @@ static struct block *add_block(struct pool *pool, enum block_use use, bool in_gr
         return NULL;
     }
     block->size = size;
+    block->is_for_graphs = in_graph;
     block->next = pool->blocks;
     pool->size += size;
     pool->size_in_graphs += in_graph ? size : 0;
@@ -120,6 +122,7 @@ void pool_give_back(struct pool *pool)
             continue;
         cuda.cuMemFree_v2(block->address);
         pool->size -= block->size;
+        pool->size_in_graphs -= block->is_for_graphs ? block->size : 0;
         pool->size_for_exposure -= block->use == BLOCK_FOR_EXPOSURE ? block->size : 0;
         block->size = 0; /* it stays in the list, for its siding may be known to the fence */
     }

@@ -23,7 +23,8 @@ struct block {
     size_t size;
     enum block_use use;
     struct owner owner;
-    unsigned users; /* checks whose verdict is still to come; a graph's never leave */
+    unsigned users; /* checks whose verdict is still to come */
+    bool is_for_graphs;
     bool is_being_filled;
     struct siding siding;
 };

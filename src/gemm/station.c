@@ -171,6 +171,7 @@ void station_release_check(struct station *station, struct check *check)
         check->block->users--;
     if (check->vault)
         check->vault->users--;
+    lifeline_drop(check->lifeline);
     free(check);
 }
 
@@ -236,6 +237,7 @@ void station_close(struct station *station)
     while (station->checks) {
         struct check *check = station->checks;
         station->checks = check->next;
+        lifeline_drop(check->lifeline);
         free(check);
     }
     steering_close(&station->steering);

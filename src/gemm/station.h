@@ -3,6 +3,7 @@
 
 #include "base/verify_mode.h"
 #include "gemm/budget.h"
+#include "gemm/lifeline.h"
 #include "gemm/pool.h"
 #include "gemm/specimen.h"
 
@@ -24,7 +25,7 @@ struct shape {
     bool does_not_repeat;
 };
 
-/* A check whose verdict is still to come. Those in graphs stay for good. */
+/* A check whose verdict is still to come. One in a graph stays until its lifeline ends. */
 struct check {
     struct check *next;
     enum method method;
@@ -33,6 +34,7 @@ struct check {
     struct mailbox *mailbox;
     struct mailbox seen;
     struct specimen specimen;
+    struct lifeline *lifeline;
     bool is_in_graph;
     bool is_extra; /* the call is counted by another check */
     bool is_comparable, has_vote;

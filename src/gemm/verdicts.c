@@ -128,13 +128,14 @@ static void read_verdicts(struct station *station)
     const int64_t started_ms = wall_clock_ms();
     for (struct check **link = &station->checks; *link;) {
         struct check *check = *link;
+        const bool has_ended = lifeline_has_ended(check->lifeline); /* before its last verdict */
         const struct mailbox now = read_mailbox(check->mailbox);
         const bool has_run = now.runs > check->seen.runs && !must_wait(check, &now);
         if (has_run)
             judge(station, check, &now);
         if (check->is_in_graph) /* its next run ends after this */
             check->issued_ms = started_ms;
-        if (!has_run || check->is_in_graph) {
+        if (check->is_in_graph ? !has_ended || now.runs > check->seen.runs : !has_run) {
             link = &check->next;
             continue;
         }

@@ -10,6 +10,7 @@
 #include "fence/graphs.h"
 #include "fence/launch.h"
 #include "fence/work.h"
+#include "gemm/lifeline.h"
 #include "gemm/verifier.h"
 #include "inject/modules.h"
 #include "preload/imports.h"
@@ -142,7 +143,8 @@ static inline void check_late_imports(void)
 #define ROUTE_USE_KERNEL(name, forward, kernel, device, ...)                                       \
     (code_will_use_kernel(kernel, device), forward)
 #define ROUTE_KERNEL_NODE(name, forward, ...)                                                      \
-    (code_will_use_node(params && !params->func ? params->kern : NULL,                             \
+    (lifelines_distrust(),                                                                         \
+     code_will_use_node(params && !params->func ? params->kern : NULL,                             \
                         params ? params->ctx : NULL),                                              \
      AND_THEN(params ? PREPARE_NODE(params) : CUDA_SUCCESS, forward))
 
@@ -257,7 +259,7 @@ static inline void check_late_imports(void)
     ({                                                                                             \
         CUcontext own_;                                                                            \
         AND_THEN((params && params->type == CU_GRAPH_NODE_TYPE_KERNEL                              \
-                      ? PREPARE_NODE(&params->kernel)                                              \
+                      ? (lifelines_distrust(), PREPARE_NODE(&params->kernel))                      \
                       : CUDA_SUCCESS)                                                              \
                      ?: placement_node_begin(params, &own_),                                       \
                  placement_node_end(forward, node, params, own_));                                 \
@@ -293,11 +295,13 @@ static inline void check_late_imports(void)
         graph_end(forward, graph_);                                                                \
     })
 #define ROUTE_NODE_UPDATE(name, forward, type, member, fields, context, ...)                       \
-    (fence_is_armed() ? graph_set_node(exec, node, CU_GRAPH_NODE_TYPE_##type,                      \
+    (CU_GRAPH_NODE_TYPE_##type == CU_GRAPH_NODE_TYPE_KERNEL ? lifelines_distrust() : (void)0,      \
+     fence_is_armed() ? graph_set_node(exec, node, CU_GRAPH_NODE_TYPE_##type,                      \
                                        offsetof(CUgraphNodeParams, member), fields,                \
                                        sizeof(__typeof__(*(fields))), context)                     \
                       : (forward))
 #define ROUTE_NODE_UPDATE_ANY(name, forward, ...)                                                  \
-    (fence_is_armed() && params                                                                    \
+    (lifelines_distrust(),                                                                         \
+     fence_is_armed() && params                                                                    \
          ? graph_set_node(exec, node, params->type, 0, params, sizeof *params, NULL)               \
          : (forward))

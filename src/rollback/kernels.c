@@ -168,7 +168,8 @@ static void describe(struct kernel *kernel)
     pointer_map_all(&codes, lacks_note, &search);
     if (search.note)
         read_note(kernel, &search);
-    else if (rollback_options()->scope == CHECKPOINT_AUTO)
+    else if (rollback_options()->scope == CHECKPOINT_AUTO &&
+             strncmp(search.symbol, "cushion_", strlen("cushion_")) != 0) /* those are our checks */
         snprintf(record->remark, sizeof record->remark,
                  "its module has no PTX that Cushion can rewrite for this GPU");
     else

@@ -25,6 +25,7 @@ static void seeded_kernels_of_every_shape_can_run_twice(void **state)
 {
     (void)state;
     assert_right("--detect duplicate", "random_kernels 60");
+    assert_right("--detect duplicate", "random_kernels 1 284"); /* two votes with different masks */
     assert_int_equal(counted("rollbacks"), 0);
 }
 

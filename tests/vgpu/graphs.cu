@@ -398,7 +398,34 @@ static void child_graph_is_replaced(void)
     EQUAL(digits_from(exec, number), 2);
 }
 
-MAIN(CASE(capture_forks_and_joins, ANY_GPU),
+static void user_object_lasts_as_long_as_its_graphs(void)
+{
+    static volatile int destroyed;
+    int *number = new_number();
+    cudaGraph_t graph = new_graph(), other = new_graph(), clone;
+    cudaUserObject_t object;
+    add_digit(graph, NULL, number, 1);
+    add_digit(other, NULL, number, 2);
+    OK(cudaUserObjectCreate(
+        &object, NULL, [](void *) { destroyed = 1; }, 1, cudaUserObjectNoDestructorSync));
+    OK(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
+    OK(cudaGraphClone(&clone, graph));
+    OK(cudaGraphDestroy(graph));
+    cudaGraphExec_t exec = instantiate(clone);
+    OK(cudaGraphDestroy(clone));
+    EQUAL(digits_from(exec, number), 1);
+    usleep(50000); /* a real driver destroys it on a thread of its own */
+    EQUAL(destroyed, 0);
+
+    cudaGraphExecUpdateResultInfo info;
+    OK(cudaGraphExecUpdate(exec, other, &info));
+    EQUAL(digits_from(exec, number), 2);
+    for (int i = 0; i < 5000 && !destroyed; i++)
+        usleep(1000);
+    EQUAL(destroyed, 1);
+}
+
+MAIN(CASE(user_object_lasts_as_long_as_its_graphs, ANY_GPU), CASE(capture_forks_and_joins, ANY_GPU),
      CASE(random_dependencies_hold_with_and_without_capture, ANY_GPU),
      CASE(misuse_invalidates_a_capture, ANY_GPU), CASE(every_kind_of_node_runs_in_order, ANY_GPU),
      CASE(edges_decide_the_order, ANY_GPU), CASE(clones_and_executables_are_independent, ANY_GPU),

@@ -25,6 +25,7 @@ static void clean_up_graph(void *object)
 {
     CUgraph graph = object;
     object_destroy_all(&graph->nodes);
+    holdings_assign(&graph->holdings, NULL);
 }
 
 const struct object_type node_type = {sizeof(struct CUgraphNode_st), clean_up_node};
@@ -108,6 +109,7 @@ CUresult graph_clone(CUgraph graph, CUgraph *result)
 {
     CUgraph clone;
     TRY(cuGraphCreate(&clone, 0));
+    holdings_assign(&clone->holdings, graph->holdings);
     CUresult status = copy_nodes(graph, clone);
     if (status == CUDA_SUCCESS)
         *result = clone;

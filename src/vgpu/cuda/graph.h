@@ -29,6 +29,7 @@ struct CUgraph_st {
     struct object object;
     struct object *nodes; /* oldest first */
     CUgraphNode parent;   /* if it is a child graph */
+    struct holding *holdings;
     bool capturing;
 };
 

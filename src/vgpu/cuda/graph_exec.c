@@ -162,6 +162,8 @@ static void submit_nodes(const struct graph_launch *launch, CUgraph graph, struc
     for (CUgraphNode node = sort(graph); node; node = node->next_in_walk)
         submit_node(launch, node, start);
     task_after(end, start);
+    if (end)
+        holdings_assign(&end->holdings, graph->holdings);
     FOR_EACH_NODE (node, graph) {
         task_after(end, node->out ? NULL : node->task);
         task_release(&node->task);
@@ -247,12 +249,13 @@ static CUgraphExecUpdateResult compare_graphs(CUgraph old, CUgraph new,
     return CU_GRAPH_EXEC_UPDATE_SUCCESS;
 }
 
-static void take_work_of_twins(CUgraph graph)
+static void take_work_of_twins(CUgraph graph, CUgraph source)
 {
+    holdings_assign(&graph->holdings, source->holdings);
     FOR_EACH_NODE (node, graph) {
         work_assign(&node->work, node->twin->work);
         if (node->child)
-            take_work_of_twins(node->child);
+            take_work_of_twins(node->child, node->twin->child);
     }
 }
 
@@ -264,7 +267,7 @@ static CUresult update(CUgraph old, CUgraph new, CUgraphExecUpdateResultInfo *in
         info->result = compare_graphs(old, new, info);
     if (info->result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
         return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
-    take_work_of_twins(old);
+    take_work_of_twins(old, new);
     return CUDA_SUCCESS;
 }
 

@@ -112,6 +112,7 @@ static void finish(struct task *task)
     if (task->awaited)
         pthread_cond_broadcast(&progress);
     work_release(&task->work);
+    holdings_assign(&task->holdings, NULL);
     task_release(&task);
 }
 

@@ -2,6 +2,7 @@
  * events and graphs are all ways to say which those are. */
 #pragma once
 
+#include "vgpu/cuda/user_object.h"
 #include "vgpu/cuda/work.h"
 
 struct task {
@@ -17,7 +18,8 @@ struct task {
     uint64_t event_ns; /* the same, but on the card's clock if that is modelled */
     CUcontext context;
     int priority;
-    struct work *work; /* NULL for a task that only marks a point in time */
+    struct work *work;        /* NULL for a task that only marks a point in time */
+    struct holding *holdings; /* of the graph whose launch it ends */
     struct host_job job;
     struct {
         uint32_t mark; /* 0 unless a profiler is to be told of it */

@@ -97,9 +97,18 @@ static bool resolve(struct warp *warp, const struct op *op)
             present |= warp->parked[i].mask;
         }
     }
+    uint32_t masks[LANES] = {0};
     for (unsigned i = 0; i < count; i++) {
         warp_select_frame(warp, &group[i].frame);
-        ready |= satisfied(warp, group[i].pc, group[i].mask, present);
+        FOR_EACH_LANE(lane, group[i].mask)
+        masks[lane] = members_of(warp, group[i].pc, lane);
+    }
+    FOR_EACH_LANE(lane, present)
+    {
+        uint32_t alike = 0; /* lanes that wait with another mask have not come yet */
+        for (unsigned other = 0; other < LANES; other++)
+            alike |= (uint32_t)(masks[other] == masks[lane]) << other;
+        ready |= (uint32_t) !(masks[lane] & ~alike) << lane;
     }
     if (!ready || (count > 1 && op->flow == FLOW_ALIGNED))
         return false;
