@@ -420,6 +420,7 @@ static void user_object_lasts_as_long_as_its_graphs(void)
     cudaGraphExecUpdateResultInfo info;
     OK(cudaGraphExecUpdate(exec, other, &info));
     EQUAL(digits_from(exec, number), 2);
+    OK(cudaGraphExecDestroy(exec));
     for (int i = 0; i < 5000 && !destroyed; i++)
         usleep(1000);
     EQUAL(destroyed, 1);
