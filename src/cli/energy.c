@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "base/verify_mode.h"
 #include "energy/fitness.h"
+#include "energy/hold.h"
 #include "faultmap/gpu_choice.h"
 #include "inventory/inventory.h"
 
@@ -47,7 +48,11 @@ bool energy_open_card(struct energy_card *card, struct error *error)
         !choose_gpu(&card->gpu, error))
         return false;
     card->route = (enum route)route;
-    return meter_open(&card->meter, card->gpu.uuid, error) &&
+    /* First, since a command that is refused later must not leave the card changed either. */
+    if (card->applies && journal_exists(card->gpu.uuid) && !hold_restore(card->gpu.uuid, error))
+        return false;
+    return (!option_get(OPTION_GPU) || option_set(OPTION_GPU, card->gpu.uuid, error)) &&
+           meter_open(&card->meter, card->gpu.uuid, error) &&
            path_of_profile(&card->profile_path, card->gpu.uuid, card->route, error);
 }
 
@@ -70,7 +75,8 @@ bool energy_preview(const struct energy_card *card, struct error *error)
     if (!fitness_check_build(&unable))
         log_message("%s", unable.message);
     if (!journal_exists(card->gpu.uuid))
-        return fitness_check_card(&card->meter, card->route, &range, error);
+        return fitness_check_card(&card->meter, card->route, card->profile.power_limit_mw, &range,
+                                  error);
     printf("%s has a journal. Unless a command still holds it, --apply would first restore it.\n",
            card->gpu.uuid);
     return true;

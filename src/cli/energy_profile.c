@@ -37,23 +37,24 @@ static bool describe_subject(struct subject *wanted, char **program, struct erro
                  subject_kind_names[wanted->kind]);
         return profiler.compared.count == 0 || error_set(error, "--compare needs a program");
     }
-    if (launch_find_program(program[0], &executable, error) != LAUNCH_OK)
+    uint64_t protections;
+    if (launch_find_program(program[0], &executable, error) != LAUNCH_OK ||
+        !fingerprint_protections(&card.gpu, &protections, error))
         return false;
     profiler.program = program;
     wanted->kind = SUBJECT_PROGRAM;
-    fingerprint_program(wanted, executable.text, program, &profiler.compared);
+    fingerprint_program(wanted, executable.text, program, protections, &profiler.compared);
     return true;
 }
 
-static bool read_options(struct subject *wanted, char **program, struct error *error)
+static bool read_options(struct subject *wanted, struct error *error)
 {
     long runs = 0;
     const char *chart = option_get(OPTION_CHART);
     const bool is_read = option_number(OPTION_RUNS, 1, RUN_LIMIT, &runs, error) &&
                          command_seconds(OPTION_TIMEOUT, &profiler.timeout, error) &&
                          command_seconds(OPTION_TRIAL_TIME, &profiler.trial_seconds, error) &&
-                         (!chart || command_check_chart(chart, error)) &&
-                         describe_subject(wanted, program, error);
+                         (!chart || command_check_chart(chart, error));
     wanted->runs = (unsigned)runs;
     return is_read &&
            ((profiler.trial_seconds >= METER_LEAST_SECONDS &&
@@ -122,6 +123,7 @@ static bool preview(struct error *error)
 static bool prepare_trials(struct error *error)
 {
     return option_set(OPTION_GPU, "", error) && option_set(OPTION_VERIFY, "off", error) &&
+           option_set(OPTION_INJECT, "", error) &&
            (setenv("CUDA_VISIBLE_DEVICES", card.gpu.uuid, 1) == 0 ||
             error_set(error, "out of memory"));
 }
@@ -134,9 +136,10 @@ static bool make_trials(const struct subject *wanted, struct error *error)
     if (!fitness_check_build(error) || !hold_start(&profiler.hold, card.gpu.uuid, error))
         return false;
     profiler.meter = card.meter;
-    const bool is_made = fitness_check_card(&card.meter, card.route, &range, error) &&
-                         load_profile(false, error) && place_subject(wanted, error) &&
-                         prepare_trials(error) && profiler_run(&profiler, error);
+    const bool is_made =
+        load_profile(false, error) && place_subject(wanted, error) &&
+        fitness_check_card(&card.meter, card.route, card.profile.power_limit_mw, &range, error) &&
+        profiler_run(&profiler, error);
     if (hold_release(&profiler.hold, &unrestored))
         return is_made;
     *error = unrestored;
@@ -156,7 +159,8 @@ static bool show(struct error *error)
 static bool make_profile(char **program, struct error *error)
 {
     struct subject wanted = {0};
-    if (!read_options(&wanted, program, error) || !energy_open_card(&card, error) ||
+    if (!read_options(&wanted, error) || !energy_open_card(&card, error) ||
+        !prepare_trials(error) || !describe_subject(&wanted, program, error) ||
         !load_profile(true, error) || !place_subject(&wanted, error))
         return false;
     if (subject_next_errand(profiler.subject, card.profile.level_limit).trials == 0)

@@ -42,9 +42,7 @@ static void preview(const char *uuid)
 
 static bool restore(const char *uuid, struct error *error)
 {
-    struct hold hold;
-    return (hold_start(&hold, uuid, error) && hold_release(&hold, error)) ||
-           error_wrap(error, "%s", uuid);
+    return hold_restore(uuid, error) || error_wrap(error, "%s", uuid);
 }
 
 static int restore_main(char **operands)
@@ -54,8 +52,9 @@ static int restore_main(char **operands)
     bool applies;
     if (operands[0] || !energy_begin(&applies, &error) || !list_journals(&journals, &error))
         return command_fail(EXIT_ERROR, &error);
-    if (journals.count == 0)
-        puts("There is nothing to undo.");
+    struct path state;
+    if (journals.count == 0 && path_of_state(&state, &error))
+        printf("There is nothing to undo in %s.\n", state.text);
     int status = 0;
     for (unsigned i = 0; i < journals.count; i++) {
         if (!applies)
@@ -71,7 +70,8 @@ static const enum option_id options[] = {OPTION_APPLY};
 const struct command energy_restore_command = {
     .name = "restore",
     .summary = "Undo the changes of a command that was cut off",
-    .details = "NVML cannot read a clock lock, so restoring clears any. The exit status is 0, also "
+    .details = "Run it as root, with the state folder of that command. NVML cannot read a clock "
+               "lock, so restoring clears any. The exit status is 0, also "
                "when there is nothing to undo, or 2 after an error.",
     .options = options,
     .option_count = COUNT_OF(options),

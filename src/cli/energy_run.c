@@ -18,7 +18,7 @@ static struct request orders = {.kind = REQUEST_GOVERN};
 
 static bool prepare(struct error *error)
 {
-    const struct request take = {REQUEST_TAKE, card.route, .clock_mhz = card.profile.clock_mhz};
+    const struct request take = request_to_take(&card.profile);
     return (hold_ask(&hold, &take, error) && hold_ask(&hold, &orders, error) &&
             measurement_start(error)) ||
            error_wrap(error, "%s", card.gpu.uuid);
@@ -60,22 +60,25 @@ static bool preview(struct error *error)
         if (profile_products(profile, kind))
             preview_products(profile_products(profile, kind));
     if (orders.program < 0)
-        puts("Would run all other work at nominal voltage, as this program has no profile.");
+        puts("Would run all other work at nominal voltage, as this program has no profile with "
+             "these protections.");
     else
-        printf(
-            "Would run all other work at %s, by this program's profile.\n",
-            profile_level_text(profile, governor_margin_level(&profile->subjects[orders.program]))
-                .text);
+        printf("Would run all other work at %s, by this program's profile.\n",
+               profile_level_text(
+                   profile, governor_margin_level(profile, &profile->subjects[orders.program]))
+                   .text);
     puts("The program was not started, and nothing was changed. Give --apply to do so.");
     return command_flush(error);
 }
 
 static bool find_orders(const struct path *program, char **operands, struct error *error)
 {
+    uint64_t protections;
     if (!energy_read_scheme(&orders.scheme, error) || !energy_open_card(&card, error) ||
-        !energy_load_profile(&card, error))
+        !energy_load_profile(&card, error) ||
+        !fingerprint_protections(&card.gpu, &protections, error))
         return false;
-    orders.program = fingerprint_find(&card.profile, program->text, operands);
+    orders.program = fingerprint_find(&card.profile, program->text, operands, protections);
     return orders.program >= 0 || profile_products(&card.profile, SUBJECT_FP32) ||
            profile_products(&card.profile, SUBJECT_FP64) ||
            error_set(error,

@@ -24,7 +24,7 @@ struct measured_gpu {
     struct gpu gpu;
     struct meter meter;
     struct reading start, spent;
-    atomic_int celsius; /* the most */
+    int celsius; /* the most */
     unsigned other_users;
     double operations;
 };
@@ -32,6 +32,9 @@ struct measured_gpu {
 static struct measured_gpu gpus[GPU_LIMIT];
 static unsigned gpu_count;
 static struct output file;
+
+/* Kept once the run is over, so that no thread is inside NVML while the tool exits. */
+static pthread_mutex_t thermometer = PTHREAD_MUTEX_INITIALIZER;
 
 static bool add_gpu(const struct gpu *gpu, struct error *error)
 {
@@ -69,8 +72,11 @@ static void take_temperatures(void)
 
 static void *keep_taking_temperatures(void *unused)
 {
-    for (;; usleep(THERMOMETER_US))
+    for (;; usleep(THERMOMETER_US)) {
+        pthread_mutex_lock(&thermometer);
         take_temperatures();
+        pthread_mutex_unlock(&thermometer);
+    }
     return unused;
 }
 
@@ -87,6 +93,7 @@ bool measurement_start(struct error *error)
 
 bool measurement_stop(struct error *error)
 {
+    pthread_mutex_lock(&thermometer);
     for (struct measured_gpu *each = gpus; each < gpus + gpu_count; each++)
         if (!meter_read_since(&each->meter, each->start, &each->spent, error))
             return false;
@@ -114,7 +121,7 @@ static struct totals add_up(const struct ledger *ledger)
         for (struct measured_gpu *each = gpus; each < gpus + gpu_count; each++)
             for (unsigned i = 0; i < process.gpu_count; i++)
                 if (strcmp(process.gpus[i].gpu.uuid, each->gpu.uuid) == 0)
-                    each->operations += (double)process.energy.operations[i];
+                    each->operations += process.energy.operations[i];
     }
     for (const struct measured_gpu *each = gpus; each < gpus + gpu_count; each++) {
         totals.spent.seconds = fmax(totals.spent.seconds, each->spent.seconds);
@@ -166,8 +173,7 @@ static void print_gpu(const struct measured_gpu *gpu)
                  gpu->operations / 1e9 / spent.joules);
     log_message("%s%s: %.1f J in %.2f s, %.1f W, up to %d C%s", gpu->gpu.uuid,
                 nvml_is_virtual() ? " (a model)" : "", spent.joules, spent.seconds,
-                spent.seconds > 0 ? spent.joules / spent.seconds : 0, (int)gpu->celsius,
-                efficiency);
+                spent.seconds > 0 ? spent.joules / spent.seconds : 0, gpu->celsius, efficiency);
     if (gpu->other_users > 0)
         log_message("that includes the energy of %u other process%s", gpu->other_users,
                     gpu->other_users == 1 ? "" : "es");

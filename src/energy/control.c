@@ -42,11 +42,11 @@ static bool write_setting(const struct meter *meter, struct journal wanted, stru
     return written;
 }
 
-bool control_take(struct control *control, enum route route, unsigned clock_mhz,
+bool control_take(struct control *control, enum route route, unsigned clock_mhz, int profiled_mw,
                   struct error *error)
 {
     struct setting_range range;
-    if (!fitness_check_card(&control->meter, route, &range, error))
+    if (!fitness_check_card(&control->meter, route, profiled_mw, &range, error))
         return false;
     control->original = (struct journal){route, range.now};
     control->setting = range.now;
@@ -88,13 +88,15 @@ bool control_restore(const char *uuid, struct error *error)
     if (!journal_exists(uuid))
         return true;
     if (!control_open(&control, uuid, error))
-        return false;
+        return error_wrap(error, "the card is not restored");
     const bool is_known = journal_load(uuid, &control.original, error);
     if (!is_known)
         log_message("%s; the card gets its default settings", error->message);
     /* The lock goes last, since an offset without it is an overclock. */
-    return (is_known ? write_setting(&control.meter, control.original, error)
-                     : write_defaults(&control.meter, error)) &&
-           nvml_check(setters.unlock_clock(control.meter.device), "unlock the clock", error) &&
-           journal_remove(uuid, error);
+    if (!(is_known ? write_setting(&control.meter, control.original, error)
+                   : write_defaults(&control.meter, error)) ||
+        !nvml_check(setters.unlock_clock(control.meter.device), "unlock the clock", error))
+        return error_wrap(error, "the card is not restored");
+    return journal_remove(uuid, error) ||
+           error_wrap(error, "the card is restored, but its journal stays");
 }

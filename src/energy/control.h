@@ -14,7 +14,7 @@ struct control {
 bool control_open(struct control *control, const char *uuid, struct error *error);
 
 /* Journals the card's setting, and then locks its clock. A failure leaves the card as it was. */
-bool control_take(struct control *control, enum route route, unsigned clock_mhz,
+bool control_take(struct control *control, enum route route, unsigned clock_mhz, int profiled_mw,
                   struct error *error);
 
 /* The card has the new setting when this returns true. */

@@ -6,5 +6,6 @@
 /* Whether this build may change the cards of the NVML that is loaded. */
 bool fitness_check_build(struct error *error);
 
-bool fitness_check_card(const struct meter *meter, enum route route, struct setting_range *range,
-                        struct error *error);
+/* `profiled_mw` is the power limit that its profile was made under, or 0. */
+bool fitness_check_card(const struct meter *meter, enum route route, int profiled_mw,
+                        struct setting_range *range, struct error *error);

@@ -30,9 +30,16 @@ static unsigned cooled(struct governor *governor, const struct subject *subject,
     return (unsigned)MAX(level - howmany(MAX(excess, 0), CELSIUS_PER_LEVEL), 0);
 }
 
-unsigned governor_margin_level(const struct subject *program)
+/* A short program's trials can miss the rare faults that those of products have shown. */
+unsigned governor_margin_level(const struct profile *profile, const struct subject *program)
 {
-    return MAX(subject_vmin(program), MARGIN_LEVELS) - MARGIN_LEVELS;
+    unsigned vmin = subject_vmin(program);
+    for (enum subject_kind kind = 0; kind < SUBJECT_PROGRAM; kind++) {
+        const struct subject *products = profile_products(profile, kind);
+        if (products)
+            vmin = MIN(vmin, subject_vmin(products));
+    }
+    return MAX(vmin, MARGIN_LEVELS) - MARGIN_LEVELS;
 }
 
 unsigned governor_base(struct governor *governor)
@@ -40,7 +47,8 @@ unsigned governor_base(struct governor *governor)
     /* Once the products have done worse than their profile, the program's is in doubt too. */
     if (!governor->program || governor->deepest < LEVEL_LIMIT)
         return 0;
-    return cooled(governor, governor->program, (int)governor_margin_level(governor->program));
+    return cooled(governor, governor->program,
+                  (int)governor_margin_level(&governor->profile, governor->program));
 }
 
 static bool find_terms(struct governor *governor, enum subject_kind kind, struct terms *terms)
@@ -89,4 +97,11 @@ void governor_note(struct governor *governor, const struct plan *plan, uint64_t 
                     profile_level_text(&governor->profile, governor->deepest).text);
         governor->faults = governor->allowed = 0;
     }
+}
+
+void governor_note_failure(struct governor *governor, const struct plan *plan)
+{
+    governor->deepest = 0;
+    log_message("a product did not finish on %s at %s: the rest of the run is at nominal voltage",
+                governor->profile.uuid, profile_level_text(&governor->profile, plan->level).text);
 }

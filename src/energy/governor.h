@@ -18,7 +18,7 @@ struct governor {
 void governor_start(struct governor *governor, enum scheme scheme, int program);
 
 /* A profiled program's Vmin, less a margin. */
-unsigned governor_margin_level(const struct subject *program);
+unsigned governor_margin_level(const struct profile *profile, const struct subject *program);
 
 /* The level of all work but checked products. */
 unsigned governor_base(struct governor *governor);
@@ -30,3 +30,6 @@ struct plan governor_plan(struct governor *governor, enum subject_kind kind,
 
 /* What the checks found in a product that ran by that plan. */
 void governor_note(struct governor *governor, const struct plan *plan, uint64_t faults);
+
+/* A product that ran by that plan failed, or took its process down. */
+void governor_note_failure(struct governor *governor, const struct plan *plan);

@@ -62,7 +62,7 @@ bool hold_start(struct hold *hold, const char *uuid, struct error *error)
         error_set(&greeting.refusal, "cannot start %s: %s", program.text, strerror(failure));
     TEMP_FAILURE_RETRY(recv(ends[0], &greeting, sizeof greeting, 0));
     if (greeting.is_granted) {
-        hold->socket = ends[0];
+        hold->socket = protocol_lift(ends[0]);
         return true;
     }
     close(ends[0]);
@@ -89,16 +89,20 @@ static void await_watcher(struct hold *hold)
     hold->socket = -1;
 }
 
+bool hold_restore(const char *uuid, struct error *error)
+{
+    struct hold hold;
+    if (!hold_start(&hold, uuid, error))
+        return false;
+    await_watcher(&hold);
+    return true;
+}
+
 bool hold_release(struct hold *hold, struct error *error)
 {
     if (hold->socket < 0)
         return true;
     await_watcher(hold);
-    if (!journal_exists(hold->uuid))
-        return true;
     /* Both of the watcher's processes may have been killed. */
-    if (!hold_start(hold, hold->uuid, error))
-        return false;
-    await_watcher(hold);
-    return true;
+    return !journal_exists(hold->uuid) || hold_restore(hold->uuid, error);
 }

@@ -16,3 +16,6 @@ bool hold_ask(const struct hold *hold, const struct request *request, struct err
 
 /* Waits until the card is restored. */
 bool hold_release(struct hold *hold, struct error *error);
+
+/* Has a watcher undo the card's journal, and nothing more. */
+bool hold_restore(const char *uuid, struct error *error);

@@ -61,6 +61,12 @@ bool meter_setting(const struct meter *meter, enum route route, struct setting_r
     return nvml_check(result, "read the card's power limit", error);
 }
 
+int meter_power_limit_mw(const struct meter *meter)
+{
+    struct setting_range range;
+    return meter_setting(meter, ROUTE_POWER_LIMIT, &range, &(struct error){0}) ? range.now : 0;
+}
+
 /* With no room for the list, NVML gives its length. */
 static nvmlReturn_t length_only(nvmlReturn_t result)
 {

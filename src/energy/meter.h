@@ -36,6 +36,9 @@ bool meter_clock(const struct meter *meter, unsigned *mhz, struct error *error);
 bool meter_setting(const struct meter *meter, enum route route, struct setting_range *range,
                    struct error *error);
 
+/* 0 if the card does not say. */
+int meter_power_limit_mw(const struct meter *meter);
+
 /* How many processes compute or draw on the card. */
 bool meter_users(const struct meter *meter, unsigned *count, struct error *error);
 

@@ -63,6 +63,7 @@ struct profile {
     char driver[DRIVER_VERSION_SIZE];
     enum route route;
     unsigned clock_mhz;
+    int power_limit_mw;   /* at level 0; it is 0 for a card that has none */
     int origin, step;     /* level N > 0 is the setting origin + N * step */
     unsigned level_limit; /* of the levels that the card allows */
     double switch_seconds;

@@ -81,6 +81,7 @@ static const struct field profile_fields[] = {
     FIELD("driver", TEXT, profile, driver, 0, DRIVER_VERSION_SIZE),
     FIELD("route", CHOICE, profile, route, 0, ROUTE_COUNT, route_names),
     FIELD("clock_mhz", INT, profile, clock_mhz, 1, 1e5),
+    FIELD("power_limit_mw", INT, profile, power_limit_mw, 0, 1e7),
     FIELD("origin", INT, profile, origin, 0, 1e7),
     FIELD("step", INT, profile, step, -1e6, 1e3),
     FIELD("level_limit", INT, profile, level_limit, 1, LEVEL_LIMIT),

@@ -113,6 +113,7 @@ static bool lay_out_levels(struct profiler *profiler, struct error *error)
         return false;
     const struct reading spent = profiler->figures.spent;
     profile->clock_mhz = profiler->figures.clock_mhz;
+    profile->power_limit_mw = meter_power_limit_mw(&profiler->meter);
     int last = range.most;
     profile->step = OFFSET_STEP_MHZ;
     if (profile->route == ROUTE_POWER_LIMIT) {
@@ -273,7 +274,7 @@ static bool take_card(struct profiler *profiler, struct error *error)
     const struct profile *profile = profiler->profile;
     if (!profile->clock_mhz && !lay_out_levels(profiler, error))
         return false;
-    const struct request request = {REQUEST_TAKE, profile->route, .clock_mhz = profile->clock_mhz};
+    const struct request request = request_to_take(profile);
     return hold_ask(&profiler->hold, &request, error) &&
            (profiler->program || profiler->subject->size || time_products(profiler, error));
 }

@@ -1,11 +1,19 @@
 #include "energy/protocol.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/options.h"
+
+int protocol_lift(int socket)
+{
+    const int lifted = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(socket);
+    return lifted;
+}
 
 bool protocol_ask(int socket, const struct request *request, struct reply *reply)
 {
@@ -27,7 +35,7 @@ struct sockaddr_un protocol_address(void)
 int protocol_connect(void)
 {
     const struct sockaddr_un address = protocol_address();
-    const int descriptor = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    const int descriptor = protocol_lift(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
     if (descriptor < 0 || TEMP_FAILURE_RETRY(connect(descriptor, &address, sizeof address)) == 0)
         return descriptor;
     close(descriptor);

@@ -11,7 +11,7 @@ enum {
 
 enum request_kind {
     /* From the tool, which has the card restored by closing its end. */
-    REQUEST_TAKE,     /* route, clock_mhz: journal the card and lock its clock */
+    REQUEST_TAKE,     /* route, clock_mhz, profiled_mw: journal the card and lock its clock */
     REQUEST_SET,      /* setting, lease_seconds */
     REQUEST_OFFER,    /* the same, but only for the bursts that the profile's load asks for */
     REQUEST_NOMINAL,  /* the setting that the card was found with */
@@ -28,13 +28,14 @@ enum request_kind {
     REQUEST_OPEN,  /* the window for that plan, at nominal voltage */
     REQUEST_LOWER, /* to the plan's level */
     REQUEST_RAISE,
-    REQUEST_CLOSE, /* faults */
+    REQUEST_CLOSE, /* faults, has_failed */
 };
 
 struct request {
     enum request_kind kind;
     enum route route;
     unsigned clock_mhz;
+    int profiled_mw;
     int setting;
     double lease_seconds; /* the card is restored if it keeps the setting for longer */
     enum scheme scheme;
@@ -42,6 +43,7 @@ struct request {
     enum subject_kind precision;
     struct product_shape shape;
     uint64_t faults;
+    bool has_failed;
 };
 
 struct reply {
@@ -50,6 +52,16 @@ struct reply {
     double least_work; /* no smaller m * n * k is worth asking about */
     struct error refusal;
 };
+
+static inline struct request request_to_take(const struct profile *profile)
+{
+    return (struct request){REQUEST_TAKE, profile->route, profile->clock_mhz,
+                            .profiled_mw = profile->power_limit_mw};
+}
+
+/* Moves a socket above the standard descriptors, which may be closed: text that landed in it would
+ * put requests and replies out of step. */
+int protocol_lift(int socket);
 
 /* False if the watcher has gone. */
 bool protocol_ask(int socket, const struct request *request, struct reply *reply);

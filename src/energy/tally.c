@@ -13,6 +13,14 @@ bool tally_is_on(void)
     return atomic_load_explicit(&known, memory_order_relaxed) == 2;
 }
 
+/* `+=` would need libatomic. */
+static void add(_Atomic double *sum, double more)
+{
+    double old = *sum;
+    while (!atomic_compare_exchange_weak(sum, &old, old + more))
+        continue;
+}
+
 void tally_product(const struct gemm_call *call)
 {
     struct ledger_energy *tally = &ledger_own_entry()->energy;
@@ -24,7 +32,7 @@ void tally_product(const struct gemm_call *call)
     if (driver_attach() && gemm_call_describe(call, &product, &settings) &&
         cuda.cuStreamIsCapturing(gemm_call_stream(call), &capture) == CUDA_SUCCESS && !capture &&
         cuda.cuCtxGetDevice(&device) == CUDA_SUCCESS && (unsigned)device < GPU_LIMIT)
-        tally->operations[device] += (uint64_t)product_operations(&product);
+        add(&tally->operations[device], product_operations(&product));
     else
         tally->uncounted++;
 }

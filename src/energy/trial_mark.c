@@ -45,8 +45,9 @@ static bool enter_crash(const char *uuid, const struct trial_mark *mark, struct 
     struct path path;
     if (!path_of_profile(&path, uuid, mark->route % ROUTE_COUNT, error))
         return false;
+    /* A damaged one is refused by whatever uses it, and must not block its own replacement. */
     if (!profile_load(path.text, profile, error))
-        return errno == ENOENT;
+        return true;
     if (mark->subject >= profile->subject_count || mark->level >= profile->level_limit)
         return true;
     struct subject *subject = &profile->subjects[mark->subject];

@@ -218,7 +218,10 @@ static cublasStatus_t submit_exposed(const struct gemm_call *call, submit_functi
     tally->errors += outcome.errors;
     tally->recomputed += outcome.recomputed;
     const uint64_t faults = outcome.errors + RECOMPUTATION_FAULTS * outcome.recomputed;
-    protocol_ask(watcher, &(struct request){.kind = REQUEST_CLOSE, .faults = faults}, &reply);
+    protocol_ask(watcher,
+                 &(struct request){
+                     .kind = REQUEST_CLOSE, .faults = faults, .has_failed = outcome.is_spoiled},
+                 &reply);
     return status;
 }
 

@@ -113,6 +113,6 @@ bool journal_check_card(const struct gpu *gpu, struct error *error)
     return !is_changed || (watcher && strncmp(watcher, gpu->card_uuid, GPU_UUID_SIZE - 1) == 0) ||
            error_set(error,
                      "%s may be undervolted: `cushion energy` holds it, or was cut off, and then "
-                     "`cushion energy restore --apply` puts it right",
+                     "`cushion energy restore --apply`, as root, puts it right",
                      gpu->card_uuid);
 }

@@ -40,7 +40,7 @@ struct ledger_gpu {
 
 /* Of the process's cuBLAS products, under `cushion energy`. */
 struct ledger_energy {
-    atomic_uint_fast64_t operations[GPU_LIMIT]; /* indexed like `gpus` */
+    _Atomic double operations[GPU_LIMIT]; /* indexed like `gpus`; 64 bits would last only hours */
     atomic_uint_fast64_t products;
     atomic_uint_fast64_t uncounted; /* their operations are missing, as those in graphs are */
     atomic_uint_fast64_t lowered, errors, recomputed;

@@ -1,10 +1,14 @@
 /* An ordinary CUDA program that checks its own results. Each argument is a step:
  *
- *   fp32:N:TIMES, fp64:..., tf32:..., adding:..., captured:...   products, with a kernel before
- * each bare:N:TIMES    products in fp32, with no kernels kernels:TIMES   only kernels busy from
- * here on, another thread launches kernels too context         makes a second context stall from
- * here on, a stream waits for the end of the program pause           makes the file "paused", and
- * waits for the file "go"
+ * - fp32:N:TIMES, fp64:..., tf32:..., adding:..., captured:...: products, with a kernel before each
+ * - bare:N:TIMES: products in fp32, with no kernels
+ * - kernels:TIMES: only kernels
+ * - busy: from here on, another thread launches kernels too
+ * - context: makes a second context
+ * - reset: resets the device
+ * - chatter: writes to stderr
+ * - stall: from here on, a stream waits for the end of the program
+ * - pause: makes the file "paused", and waits for the file "go"
  *
  * It prints "right" or "wrong", and on stderr the worst error of a product. */
 #include <cublas_v2.h>
@@ -212,6 +216,10 @@ int main(int argc, char **argv)
             busy = std::thread(run_kernels, std::numeric_limits<long>::max());
         else if (kind == "context")
             make_context();
+        else if (kind == "reset")
+            check(cudaDeviceReset());
+        else if (kind == "chatter")
+            fprintf(stderr, "%500s\n", "a message");
         else if (kind == "stall")
             stall_a_stream();
         else if (kind == "pause")

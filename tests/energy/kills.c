@@ -22,7 +22,8 @@ static pid_t child_of(pid_t parent, bool is_watcher)
 {
     pid_t found = 0;
     DIR *processes = opendir("/proc");
-    assert_non_null(processes);
+    if (!processes)
+        abort();
     for (const struct dirent *entry; parent && !found && (entry = readdir(processes));) {
         char path[300];
         size_t size;
@@ -170,6 +171,44 @@ static void a_fatal_fault_ends_in_an_error(void **state)
     }
 }
 
+static void a_job_that_starts_again_stays_at_nominal(void **state)
+{
+    (void)state;
+    for (unsigned seed = 0; seed < 3; seed++) {
+        char spec[64];
+        snprintf(spec, sizeof spec, "gtx980,aged=20,seed=%u", seed);
+        use_profile(spec);
+        const struct outcome outcome =
+            run(ENERGY_RUN
+                "-- sh -c 'for try in 1 2; do timeout -s KILL 3 energy_job fp32:64:20; done'");
+        assert_contains(outcome.err, "the rest of the run is at nominal voltage");
+        assert_contains(outcome.out, "right\n");
+        assert_int_equal(card_now().fatal_faults, 1);
+        assert_restored();
+        power_cycle();
+    }
+}
+
+static void restores_before_it_writes_to_a_full_stderr(void **state)
+{
+    (void)state;
+    use_profile("gtx980");
+    run_expecting(0, "mkfifo err");
+    const int pipe = open("err", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    while (write(pipe, "x", 1) == 1)
+        continue;
+    const pid_t tool = start_tool("exec " ENERGY_RUN "-- energy_job fp32:512:200 > out 2> err");
+    await_offset(1);
+    const pid_t keeper = child_of(child_of(tool, true), true);
+    signal_process(keeper, SIGTERM);
+    assert_restored();
+    assert_int_equal(kill(keeper, 0), 0); /* it was not the guard, after killing it */
+    kill(-tool, SIGKILL);
+    close(pipe);
+    status_of(tool);
+    await_watcher();
+}
+
 static void the_next_command_finds_the_journal(void **state)
 {
     (void)state;
@@ -209,6 +248,8 @@ int main(int argc, char **argv)
         CARD_TEST(restores_after_kills_at_random_moments),
         CARD_TEST(restores_when_the_work_hangs),
         CARD_TEST(a_fatal_fault_ends_in_an_error),
+        CARD_TEST(a_job_that_starts_again_stays_at_nominal),
+        CARD_TEST(restores_before_it_writes_to_a_full_stderr),
         CARD_TEST(the_next_command_finds_the_journal),
     };
     return cmocka_run_group_tests(tests, profile_once, forget_profile);

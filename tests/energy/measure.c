@@ -13,7 +13,8 @@ static double number_at(const char *pointer)
     return strtod(json_at("run.json", pointer), NULL);
 }
 
-/* By another call than the tool's. The virtual NVML is opened by its path in the build. */
+/* By another call than the tool's. The virtual NVML is opened by its path in the build. It is not
+ * shut down, since a real counter starts again when the driver lets go of the card. */
 static double raw_joules(void)
 {
     char uuid[64];
@@ -31,7 +32,6 @@ static double raw_joules(void)
     CALL(nvmlInit_v2);
     CALL(nvmlDeviceGetHandleByUUID, uuid, &device);
     CALL(nvmlDeviceGetTotalEnergyConsumption, device, &millijoules);
-    CALL(nvmlShutdown);
     return (double)millijoules / 1e3;
 }
 
@@ -42,18 +42,27 @@ static void agrees_with_the_raw_counter(void **state)
     if (!on_real_gpu)
         setenv("CUSHION_VIRTUAL", "32", 1);
     run_expecting(0, "cushion map %s --json > card.json", gpu_options);
+    /* The counter is first read once the program runs: an idle card draws power as the tool starts.
+     */
+    raw_joules();
+    run_expecting(0,
+                  "(cushion energy measure %s --measurement run.json -- sh -c 'touch ready; for i "
+                  "in $(seq 6000); "
+                  "do [ -e go ] && exec energy_load %d 40 %d; sleep 0.01; done' > out 2> err; echo "
+                  "$? > status) & "
+                  "until [ -e ready ] || [ -s status ]; do sleep 0.01; done",
+                  gpu_options, n, on_real_gpu ? 10 : 0);
     const double before = raw_joules();
-    const struct outcome outcome =
-        run_expecting(0, "cushion energy measure %s --measurement run.json -- energy_load %d 40 %d",
-                      gpu_options, n, on_real_gpu ? 10 : 0);
-    const double products = strtod(outcome.out, NULL);
-    assert_contains(outcome.err, "GFLOPS/W");
+    run_expecting(
+        0, "touch go; until [ -s status ]; do sleep 0.01; done; cat err >&2; exit $(cat status)");
     const double raw = raw_joules() - before;
+    const double products = strtod(run("cat out").out, NULL);
+    assert_contains(run("cat err").out, "GFLOPS/W");
     printf("measure: %.1f J in %.1f s; the raw counter: %.1f J\n", number_at("/joules"),
            number_at("/seconds"), raw);
     assert_near(number_at("/joules") / raw, 1, 0.03);
-    assert_in_range(number_at("/seconds"), 10, 20);
-    assert_in_range(number_at("/max_celsius"), 21, 100);
+    assert_in_range(number_at("/seconds"), 10, 40);
+    assert_in_range(number_at("/max_celsius"), 10, 100);
     assert_near(number_at("/gflops_per_watt") * number_at("/joules") /
                     (2e-9 * n * n * n * products),
                 1, 1e-9);

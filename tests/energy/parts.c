@@ -1,6 +1,9 @@
 /* The profile's arithmetic, its search and its file, with no card. */
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/random.h"
 #include "card/near.h"
@@ -67,8 +70,8 @@ static struct governor *made_up_card(void)
 {
     static struct governor governor;
     memset(&governor, 0, sizeof governor);
-    governor.profile = (struct profile){"GPU-1",     "580", ROUTE_OFFSET,      1400, 0, 15,
-                                        LEVEL_LIMIT, 0.003, .subject_count = 1};
+    governor.profile = (struct profile){"GPU-1", "580", ROUTE_OFFSET, 1400,  300000,
+                                        0,       15,    LEVEL_LIMIT,  0.003, .subject_count = 1};
     struct subject *products = governor.profile.subjects;
     *products = (struct subject){SUBJECT_FP32,
                                  "fp32 products",
@@ -156,6 +159,41 @@ static void a_test_build_cannot_set_a_real_card(void **state)
                         "");
 }
 
+enum {
+    NO_NAMESPACES = 77
+};
+
+static int status_of_child(int (*work)(void))
+{
+    int status = 0;
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(work());
+    return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+}
+
+static int ask_about_a_real_card(void)
+{
+    struct error error;
+    return fitness_check_card(NULL, ROUTE_OFFSET, 0, NULL, &error) ||
+           !strstr(error.message, "--pid=host");
+}
+
+static int ask_from_a_container(void)
+{
+    return unshare(CLONE_NEWUSER | CLONE_NEWPID) == 0 ? status_of_child(ask_about_a_real_card)
+                                                      : NO_NAMESPACES;
+}
+
+static void a_real_card_is_refused_where_its_users_are_hidden(void **state)
+{
+    (void)state;
+    const int status = status_of_child(ask_from_a_container);
+    if (status == NO_NAMESPACES)
+        skip();
+    assert_int_equal(status, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +201,7 @@ int main(void)
         cmocka_unit_test(the_rate_follows_the_papers_equations),
         cmocka_unit_test(plans_by_size),
         cmocka_unit_test(a_card_that_keeps_to_its_profile_is_left_at_its_level),
+        cmocka_unit_test(a_real_card_is_refused_where_its_users_are_hidden),
         SCRATCH_TEST(a_profile_survives_its_file),
         SCRATCH_TEST(a_test_build_cannot_set_a_real_card),
     };

@@ -166,6 +166,26 @@ static void an_interruption_is_no_crash(void **state)
     assert_near(number_at("profile.json", "/vsafe_min/level"), PAPER_VSAFE, 0);
 }
 
+static void no_trial_is_made_beside_a_stranger(void **state)
+{
+    (void)state;
+    use_card("gtx980");
+    run_expecting(0,
+                  "(" ENERGY("profile") "--apply --trial-time 10min 2> err; echo $? > status) & "
+                                        "until [ -e %s ] || [ -s status ]; do sleep 0.01; done",
+                  energy_file("trial.json"));
+    run_expecting(0, "mkdir other; ln -s ../state/virtual other; " ON_CARD
+                     "--state-dir other -- energy_job pause > out & "
+                     "while [ ! -e paused ] && kill -0 $!; do sleep 0.01; done");
+    const uint64_t changes = card_now().changes;
+    run_expecting(2, "until [ -s status ]; do sleep 0.01; done; touch go; "
+                     "for i in $(seq 6000); do [ -s out ] || sleep 0.01; done; exit $(cat status)");
+    assert_contains(run("cat err").out, "another process has started to use the card");
+    /* At most the burst under way, and restoring. */
+    assert_in_range(card_now().changes - changes, 0, 4);
+    assert_restored();
+}
+
 /* The script stands in for a program that fails in each way once the card has corrupted it. */
 static void tells_the_endings_apart(void **state)
 {
@@ -199,6 +219,7 @@ int main(int argc, char **argv)
         CARD_TEST(profiles_by_the_power_limit_and_in_fp64),
         CARD_TEST(resumes_without_the_level_that_took_the_card_down),
         CARD_TEST(an_interruption_is_no_crash),
+        CARD_TEST(no_trial_is_made_beside_a_stranger),
         CARD_TEST(tells_the_endings_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

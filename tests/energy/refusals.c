@@ -69,6 +69,63 @@ static void refuses_a_stale_profile(void **state)
     assert_int_equal(card_now().changes, 0);
 }
 
+static void refuses_a_lower_power_limit_than_the_profiles(void **state)
+{
+    (void)state;
+    use_profile("gtx980");
+    assert_nvml(NVML(nvmlDeviceSetPowerManagementLimit)(gpu, 112000));
+    assert_refused("a power limit of 180 W, and the card has 112 W");
+
+    undervolt(0); /* the lock that a run would have set */
+    run("timeout 3 " ON_CARD "-- energy_job kernels:20");
+    assert_true(card_now().kernels_below_vmin > 0);
+}
+
+static void leave_journal(void)
+{
+    run_expecting(0, "echo '{\"version\": 1, \"offset_mhz\": 0}' > %s",
+                  energy_file("journal.json"));
+}
+
+static void restores_from_a_read_only_disk(void **state)
+{
+    (void)state;
+    const char *const read_only =
+        "unshare -rm sh -c 'mount -o bind,ro state/energy state/energy && \"$@\"' -";
+    use_profile("gtx980");
+    if (run("%s true", read_only).status != 0)
+        skip();
+    run_expecting(0, "touch %s", energy_file("lock"));
+    assert_contains(run_expecting(125, "%s " ENERGY("run") "--apply true", read_only).err,
+                    "Read-only file system");
+    assert_int_equal(card_now().changes, 0);
+
+    undervolt(30);
+    leave_journal();
+    assert_contains(run_expecting(2, "%s " ENERGY("restore") "--apply", read_only).err,
+                    "the card is restored, but");
+    assert_int_equal(offset_now(), 0);
+    assert_int_equal(card_now().settings.locked_mhz, 0);
+}
+
+static void undoes_a_journal_before_it_refuses(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *card, *command;
+        int status;
+    } cases[] = {{"gtx980,driver=590.1", ENERGY_RUN "-- true", 125},
+                 {"gtx980", ENERGY("profile") "--apply", 0}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        use_profile(cases[i].card);
+        undervolt(30);
+        leave_journal();
+        assert_contains(run_expecting(cases[i].status, "%s", cases[i].command).err,
+                        "restored the settings");
+        assert_restored();
+    }
+}
+
 static void keeps_a_damaged_profile(void **state)
 {
     (void)state;
@@ -79,6 +136,11 @@ static void keeps_a_damaged_profile(void **state)
     assert_refused("\"step\" is missing or out of range");
     run_expecting(0, "cmp before %s", energy_file("offset.json"));
     assert_contains(run_expecting(0, ENERGY("profile") "--fresh").out, "Would try fp32");
+
+    /* As after a crash in mid-trial. */
+    run_expecting(0, "echo '{\"version\": 1, \"level\": 3}' > %s", energy_file("trial.json"));
+    leave_journal();
+    run_expecting(0, ENERGY("restore") "--apply");
 }
 
 static void names_mistakes_in_the_command(void **state)
@@ -108,9 +170,15 @@ int main(int argc, char **argv)
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
-        CARD_TEST(changes_nothing_without_apply),     CARD_TEST(refuses_a_card_that_others_use),
-        CARD_TEST(refuses_a_card_that_cannot_be_set), CARD_TEST(refuses_a_stale_profile),
-        CARD_TEST(keeps_a_damaged_profile),           CARD_TEST(names_mistakes_in_the_command),
+        CARD_TEST(changes_nothing_without_apply),
+        CARD_TEST(refuses_a_card_that_others_use),
+        CARD_TEST(refuses_a_card_that_cannot_be_set),
+        CARD_TEST(refuses_a_stale_profile),
+        CARD_TEST(keeps_a_damaged_profile),
+        CARD_TEST(names_mistakes_in_the_command),
+        CARD_TEST(restores_from_a_read_only_disk),
+        CARD_TEST(refuses_a_lower_power_limit_than_the_profiles),
+        CARD_TEST(undoes_a_journal_before_it_refuses),
     };
     return cmocka_run_group_tests(tests, profile_once, forget_profile);
 }

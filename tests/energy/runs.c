@@ -171,6 +171,45 @@ static void a_profiled_program_runs_near_its_own_vmin(void **state)
     }
 }
 
+static void a_programs_level_is_only_for_the_kernels_that_were_tried(void **state)
+{
+    (void)state;
+    use_profile("gtx980");
+    const char *const job = "bare:64:3";
+    run_expecting(
+        0, ENERGY("profile") "--apply --runs 2 --timeout 3s --json -- energy_job %s > own.json",
+        job);
+    /* Its few trials miss the faults just below the products' Vmin. */
+    assert_true(number_at("own.json", "/vmin/level") > PAPER_VMIN);
+    assert_contains(
+        run_expecting(0, ENERGY("run") "--gpu 0 --verify OFF -- energy_job %s", job).out,
+        "all other work at +135 MHz");
+
+    static const char *const protections[] = {"--verify all", "--bad-sm 5", "--checkpoint auto",
+                                              ""};
+    for (size_t i = 0; i < COUNT_OF(protections); i++) {
+        if (!*protections[i])
+            run_expecting(0, "cushion map add 5 --virtual");
+        assert_contains(
+            run_expecting(0, ENERGY("run") "%s -- energy_job %s", protections[i], job).out,
+            "all other work at nominal");
+    }
+    run_job("--verify all", job);
+}
+
+static void goes_on_after_a_reset_and_with_stderr_closed(void **state)
+{
+    (void)state;
+    use_profile("gtx980");
+    const struct outcome outcome = run_expecting(
+        0, ENERGY_RUN
+        "-- sh -c 'exec energy_job fp32:64:2 reset fp32:64:2 chatter fp32:64:20 2>&-' 2>&-");
+    assert_string_equal(outcome.out, "right\n");
+    assert_near(counted("undervolted"), 24, 0);
+    assert_int_equal(card_now().kernels_below_vmin, 0);
+    assert_restored();
+}
+
 static void no_error_puts_an_sm_in_the_map(void **state)
 {
     (void)state;
@@ -230,6 +269,8 @@ int main(int argc, char **argv)
         CARD_TEST(backs_off_when_faults_exceed_the_profile),
         CARD_TEST(backs_off_when_the_card_is_hot),
         CARD_TEST(a_profiled_program_runs_near_its_own_vmin),
+        CARD_TEST(a_programs_level_is_only_for_the_kernels_that_were_tried),
+        CARD_TEST(goes_on_after_a_reset_and_with_stderr_closed),
         CARD_TEST(no_error_puts_an_sm_in_the_map),
         CARD_TEST(a_job_of_several_processes_stays_at_nominal),
         CARD_TEST(gives_the_card_up_to_a_stranger),

@@ -9,9 +9,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "energy/governor.h"
 #include "energy/profile_file.h"
+
+#define STRANGER "another process has started to use the card"
 
 enum {
     ROUND_MS = 100,
@@ -32,6 +33,7 @@ enum source {
 struct keeper {
     struct control control;
     struct pollfd sources[SOURCE_FIRST_CLIENT + CLIENT_LIMIT];
+    pid_t pids[SOURCE_FIRST_CLIENT + CLIENT_LIMIT]; /* of the clients */
     unsigned source_count;
     struct request order; /* the tool's last */
     bool has_card, governs;
@@ -46,6 +48,15 @@ struct keeper {
 static unsigned client_count(const struct keeper *keeper)
 {
     return keeper->source_count - SOURCE_FIRST_CLIENT;
+}
+
+/* The profile's load has two connections, one after the other. */
+static unsigned process_count(const struct keeper *keeper)
+{
+    unsigned count = 0;
+    for (unsigned i = SOURCE_FIRST_CLIENT; i < keeper->source_count; i++)
+        count += keeper->pids[i] != keeper->pids[i - 1];
+    return count;
 }
 
 static bool set(struct keeper *keeper, int setting, double lease_seconds)
@@ -87,7 +98,7 @@ static bool obey_tool(struct keeper *keeper, const char *uuid, const struct requ
     if (request->kind == REQUEST_TAKE)
         return keeper->has_card = control_open(&keeper->control, uuid, &keeper->farewell) &&
                                   control_take(&keeper->control, request->route, request->clock_mhz,
-                                               &keeper->farewell);
+                                               request->profiled_mw, &keeper->farewell);
     if (request->kind == REQUEST_GOVERN)
         return start_governing(keeper, request);
     return request->kind == REQUEST_SET ? set(keeper, request->setting, request->lease_seconds)
@@ -107,11 +118,10 @@ static bool serve_tool(struct keeper *keeper, const char *uuid)
     return reply.is_granted;
 }
 
-/* NVML's pids may be of another namespace, so processes are counted and not named. */
 static bool is_alone(const struct keeper *keeper)
 {
     unsigned users;
-    return client_count(keeper) == 1 &&
+    return process_count(keeper) == 1 &&
            meter_users(&keeper->control.meter, &users, &(struct error){0}) && users <= 1;
 }
 
@@ -119,13 +129,20 @@ static struct plan plan_for(struct keeper *keeper, const struct request *request
 {
     if (keeper->order.kind == REQUEST_REHEARSE)
         return (struct plan){.panels = 1};
-    return keeper->governs && client_count(keeper) == 1
+    return keeper->governs && process_count(keeper) == 1
                ? governor_plan(&keeper->governor, request->precision, &request->shape)
                : (struct plan){0};
 }
 
-static bool close_window(struct keeper *keeper)
+/* The voltage comes back first, since the governor's messages can block. */
+static bool close_window(struct keeper *keeper, uint64_t faults, bool has_failed)
 {
+    if (!set_level(keeper, 0, 0))
+        return false;
+    if (keeper->governs && has_failed)
+        governor_note_failure(&keeper->governor, &keeper->plan);
+    else if (keeper->governs)
+        governor_note(&keeper->governor, &keeper->plan, faults);
     keeper->is_window_open = false;
     keeper->plan = (struct plan){0};
     return set_base(keeper);
@@ -134,13 +151,23 @@ static bool close_window(struct keeper *keeper)
 static bool burst(struct keeper *keeper, bool begins)
 {
     const struct request *order = &keeper->order;
-    return order->kind != REQUEST_OFFER ||
-           (begins ? set(keeper, order->setting, order->lease_seconds) : set_level(keeper, 0, 0));
+    if (order->kind != REQUEST_OFFER)
+        return true;
+    if (!begins)
+        return set_level(keeper, 0, 0);
+    return is_alone(keeper) ? set(keeper, order->setting, order->lease_seconds)
+                            : error_set(&keeper->farewell, STRANGER);
 }
 
 static double lease_of(const struct plan *plan)
 {
     return LEASE_SPARE_SECONDS + LEASE_TIMES_PLAN * plan->exposed_seconds / plan->panels;
+}
+
+/* Whether products are running below Vmin. Only they and a program's trials have a lease. */
+static bool is_exposing(const struct keeper *keeper)
+{
+    return keeper->lease_end > 0 && keeper->order.kind != REQUEST_SET;
 }
 
 /* False if the card must be given up. */
@@ -171,10 +198,8 @@ static bool obey_client(struct keeper *keeper, const struct request *request, st
         reply->is_granted = true;
         return !is_open || set_level(keeper, 0, 0);
     default:
-        if (is_open && keeper->governs)
-            governor_note(&keeper->governor, plan, request->faults);
         reply->is_granted = true;
-        return !is_open || close_window(keeper);
+        return !is_open || close_window(keeper, request->faults, request->has_failed);
     }
 }
 
@@ -185,7 +210,9 @@ static bool serve_client(struct keeper *keeper, struct pollfd *client)
     if (recv(client->fd, &request, sizeof request, MSG_DONTWAIT) != sizeof request) {
         close(client->fd);
         *client = keeper->sources[--keeper->source_count];
-        return keeper->is_window_open ? close_window(keeper) : burst(keeper, false);
+        keeper->pids[client - keeper->sources] = keeper->pids[keeper->source_count];
+        return keeper->is_window_open ? close_window(keeper, 0, is_exposing(keeper))
+                                      : burst(keeper, false);
     }
     /* Without a reply, it waits for the card to be restored. */
     if (!obey_client(keeper, &request, &reply))
@@ -202,11 +229,13 @@ static void admit_client(struct keeper *keeper)
     const int client = accept(keeper->sources[SOURCE_LISTENER].fd, NULL, NULL);
     if (client < 0)
         return;
-    if (client_count(keeper) < CLIENT_LIMIT &&
-        getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
-        keeper->sources[keeper->source_count++] = (struct pollfd){client, POLLIN, 0};
-    else
+    if (client_count(keeper) == CLIENT_LIMIT ||
+        getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) {
         close(client);
+        return;
+    }
+    keeper->pids[keeper->source_count] = peer.pid;
+    keeper->sources[keeper->source_count++] = (struct pollfd){client, POLLIN, 0};
 }
 
 static bool make_round(struct keeper *keeper)
@@ -219,12 +248,12 @@ static bool make_round(struct keeper *keeper)
         return error_set(&keeper->farewell, "the work at low voltage has hung, or was stopped");
     if (!meter_users(&keeper->control.meter, &users, &keeper->farewell))
         return false;
-    if (users > client_count(keeper))
-        keeper->suspicion += keeper->is_window_open ? STRANGER_ROUNDS : 1;
+    if (users > process_count(keeper))
+        keeper->suspicion += is_exposing(keeper) ? STRANGER_ROUNDS : 1;
     else if (keeper->suspicion > 0)
         keeper->suspicion--;
     if (keeper->suspicion >= STRANGER_ROUNDS)
-        return error_set(&keeper->farewell, "another process has started to use the card");
+        return error_set(&keeper->farewell, STRANGER);
     return keeper->is_window_open || set_base(keeper);
 }
 
@@ -265,7 +294,7 @@ static bool serve_sources(struct keeper *keeper, const char *uuid)
     return true;
 }
 
-void keeper_serve(const char *uuid, int pulse)
+const char *keeper_serve(const char *uuid, int pulse)
 {
     static struct keeper keeper;
     bool goes_on = open_sources(&keeper, pulse);
@@ -275,10 +304,9 @@ void keeper_serve(const char *uuid, int pulse)
         goes_on = make_round(&keeper);
         next_round = clock_seconds() + ROUND_MS / 1e3;
     }
-    /* Before any message, since writing one can block. */
+    /* Before the journal is read, since the disk may be slow. */
     struct error ignored;
     if (keeper.has_card)
         control_set(&keeper.control, keeper.control.original.setting, &ignored);
-    if (keeper.farewell.message[0])
-        log_message("%s: undervolting ends here: %s", uuid, keeper.farewell.message);
+    return keeper.farewell.message;
 }

@@ -4,6 +4,7 @@
 #include "energy/control.h"
 #include "energy/protocol.h"
 
-/* Returns when the card must be restored. It writes to `pulse` to show the guard that it is alive,
- * and takes the end of that for the guard's death. */
-void keeper_serve(const char *uuid, int pulse);
+/* Returns when the card must be restored, with the reason unless that was the tool's wish. It
+ * writes to `pulse` to show the guard that it is alive, and takes the end of that for the guard's
+ * death. */
+const char *keeper_serve(const char *uuid, int pulse);

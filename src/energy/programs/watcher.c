@@ -35,7 +35,10 @@ static bool lock_card(const char *uuid, struct error *error)
     struct path folder = path;
     if (!file_make_folder(dirname(folder.text), error))
         return false;
-    lock = open(path.text, O_RDWR | O_CREAT, 0600);
+    /* A crash may have left the disk read-only, and the card must still be restored. */
+    lock =
+        open(path.text,
+             (access(path.text, W_OK) != 0 && errno == EROFS ? O_RDONLY : O_RDWR) | O_CREAT, 0600);
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
         return true;
     return errno == EWOULDBLOCK
@@ -47,7 +50,7 @@ static bool undo_leftovers(const char *uuid, struct error *error)
 {
     const bool is_left = journal_exists(uuid);
     if (!control_restore(uuid, error))
-        return error_wrap(error, "the card is not restored");
+        return false;
     if (is_left)
         log_message("%s: restored the settings that its journal records", uuid);
     return trial_mark_settle(uuid, error);
@@ -75,8 +78,10 @@ static int keep(const char *uuid, int pulse)
     send(WATCHER_CONTROL_DESCRIPTOR, &greeting, sizeof greeting, MSG_NOSIGNAL);
     if (!greeting.is_granted)
         return TOOK_NOTHING;
-    keeper_serve(uuid, pulse);
+    const char *farewell = keeper_serve(uuid, pulse);
     restore(uuid, &greeting.refusal);
+    if (*farewell) /* last, since writing can block */
+        log_message("%s: undervolting ends here: %s", uuid, farewell);
     return 0;
 }
 
