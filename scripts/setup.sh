@@ -67,7 +67,7 @@ make_driver_stub() {
     mkdir -p "$root/lib/stubs"
     for variant in PLAIN CUDA_API_PER_THREAD_DEFAULT_STREAM __CUDA_API_VERSION_INTERNAL; do
         gcc -E -P -D"$variant" -x c "$root/include/cuda.h"
-    done | tr '\n' ' ' | grep -oP '\bCUresult +\Kcu\w+(?= *\()' | sort -u |
+    done | tr '\n' ' ' | grep -oP '(?<!inline )\bCUresult +\Kcu\w+(?= *\()' | sort -u |
         sed 's/.*/int &(void) { return 34; }/' |
         gcc -shared -fPIC -x c - -Wl,-soname,libcuda.so.1 -o "$root/lib/stubs/libcuda.so"
 }

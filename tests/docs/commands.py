@@ -30,16 +30,14 @@ REPLACEMENTS = [
 ]
 
 
-def finish_phrase(phrase, help_of):
-    """Prose may name a command, or stop after the option that it is about."""
-    words = phrase.split()
-    if words[0] == "nvcc" and ".cu" not in phrase:
-        return f"{phrase} --dryrun app.cu"
-    if words[0] != "cushion":
-        return phrase
-    names = list(itertools.takewhile(re.compile(r"[a-z][-a-z]*").fullmatch, words))
-    if names == words:
-        return f"{phrase} --help | grep -E '^(Usage|  or):.*\\b{words[-1]}\\b'"
+def names_in(words):
+    return list(itertools.takewhile(re.compile(r"[a-z][-a-z]*").fullmatch, words))
+
+
+def add_operands(command, help_of):
+    """Gives a command of cushion's the placeholders that its help says it lacks."""
+    words = re.sub(OPTIONAL, "", command).split()
+    names = names_in(words)
     text = help_of(names)
     arguments = dict(re.findall(r"(--[-a-z]+)=(\S+)", text))
     if words[-1] in arguments:
@@ -49,10 +47,19 @@ def finish_phrase(phrase, help_of):
         for before, word in itertools.pairwise(words[len(names) - 1 :])
     )
     needed = re.match(r"Usage: .* (PROGRAM|TRACE)", re.sub(OPTIONAL, "", text))
-    is_about_the_tool = words[-1] in ("--help", "--usage", "--version")
-    if needed and not has_operand and not is_about_the_tool:
-        words.append(needed[1])
-    return " ".join(words)
+    return " ".join([*words, needed[1]] if needed and not has_operand else words)
+
+
+def finish_phrase(phrase, help_of):
+    """Prose may name a command, or stop after the option that it is about."""
+    words = phrase.split()
+    if words[0] == "nvcc" and ".cu" not in phrase:
+        return f"{phrase} --dryrun app.cu"
+    if words[0] != "cushion":
+        return phrase
+    if names_in(words) == words:
+        return f"{phrase} --help | grep -E '^(Usage|  or):.*\\b{words[-1]}\\b'"
+    return add_operands(phrase, help_of)
 
 
 def runnable_forms(example, help_of):
@@ -62,6 +69,8 @@ def runnable_forms(example, help_of):
     for command in map("".join, itertools.product(*choices)):
         if example.in_prose:
             command = finish_phrase(command, help_of)
+        elif "[OPTION...]" in command:
+            command = add_operands(command.replace("energy plan", "energy plan --size N"), help_of)
         command = example.set_up + command
         for pattern, replacement in REPLACEMENTS:
             command = re.sub(pattern, replacement, command)

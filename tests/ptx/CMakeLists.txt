@@ -41,3 +41,5 @@ cushion_test(test_ptx_fatbin SOURCES test_fatbin.c LIBRARIES ptx_test_support DE
 cushion_test(test_ptx_round_trip SOURCES test_round_trip.c LIBRARIES ptx_test_support ${CUDA_nvrtc_LIBRARY}
              DEPENDS ptx_samples)
 target_compile_definitions(test_ptx_round_trip PRIVATE CUDA_HOME="${CUDAToolkit_BIN_DIR}/..")
+# NVRTC opens its built-ins by name. Unlike a RUNPATH, the program's RPATH serves that search too.
+target_link_options(test_ptx_round_trip PRIVATE LINKER:--disable-new-dtags)
