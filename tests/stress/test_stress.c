@@ -9,8 +9,16 @@ static struct outcome churn(int status, const char *options, const char *argumen
                          on_real_gpu ? "" : "--virtual=4", options, arguments);
 }
 
+static void needs_plain_heap(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* ASan's heap keeps no statistics, and holds on to what is freed */
+#endif
+}
+
 static void assert_nothing_leaks(const char *options)
 {
+    needs_plain_heap();
     assert_string_equal(churn(0, options, "1 " KINDS).err, "");
     assert_string_not_equal(json_at("r.json", "/gpus/0/graphs"), "0");
     assert_string_not_equal(json_at("r.json", "/gemm/verified"), "0");
@@ -33,18 +41,18 @@ static void nothing_leaks_under_handoff(void **state)
 static void a_leak_is_seen(void **state)
 {
     (void)state;
+    needs_plain_heap();
     run_expecting(0, "grep -E 'gpu [+0-9]+ LEAKS' <<< '%s'",
                   churn(1, "", "1 leaked-memory=640").out);
-#ifndef __SANITIZE_ADDRESS__ /* its heap keeps no statistics */
     run_expecting(0, "grep -E 'heap [+0-9]+ LEAKS' <<< '%s'",
                   churn(1, "", "1 leaked-events=1000").out);
-#endif
 }
 
 static void sixteen_threads_lose_no_work(void **state)
 {
     (void)state;
-    const char *work = "--unmeasured 16 launches=1600 streams=160 graph-products=64 modules=64";
+    const char *work =
+        "--unmeasured 16 launches=1600 streams=160 graph-products=64 modules=64 threads=64";
     churn(0, "--bad-sm 1 --fence partition --verify all", work);
     churn(0, "--bad-sm 1 --fence handoff --verify all", work);
 }

@@ -121,6 +121,7 @@ int main(int argc, char **argv)
 {
     std::vector<uint64_t> digests(argc > 1 ? strtoul(argv[1], NULL, 10) : (size_t)JOB_THREADS);
     std::vector<std::thread> threads;
+    threads.reserve(digests.size());
     for (uint64_t &digest : digests)
         threads.emplace_back(work, &digest, (int)threads.size());
     uint64_t total = 0;

@@ -207,7 +207,7 @@ static void protections_work_in_any_combination(void **state)
 {
     (void)state;
     const char *right = plain_output(JOB_THREADS);
-    struct combination combination;
+    struct combination combination = {0};
     uint64_t seed = 1;
     for (unsigned number = 0; getenv("EVERY_COMBINATION") ? nth_combination(number, &combination)
                                                           : next_pairwise(&seed, &combination);
