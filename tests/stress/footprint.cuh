@@ -45,6 +45,7 @@ static long count_descriptors()
 
 static footprint measure_footprint()
 {
+    usleep(50000); /* verification reads its verdicts, and releases their buffers, every 20 ms */
     size_t free_bytes, total_bytes;
     check(cudaMemGetInfo(&free_bytes, &total_bytes));
     long pages, resident_pages;
