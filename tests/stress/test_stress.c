@@ -1,7 +1,7 @@
 /* A short form of `bench/run stress`. */
 #include "support/gpu.h"
 
-#define KINDS "launches=5000 streams=1000 graphs=1000 modules=200 threads=500"
+#define KINDS "launches=5000 streams=1000 graphs=1000 graph-products=200 modules=200 threads=500"
 
 static struct outcome churn(int status, const char *options, const char *arguments)
 {
