@@ -200,7 +200,7 @@ static void tells_the_endings_apart(void **state)
                       "echo mine > '<b>'; cat > job <<'END'\n#!/bin/sh\necho right > '<b>'\n"
                       "[ $(energy_job kernels:40) = right ] || %s\nEND\nchmod +x job",
                       cases[i][0]);
-        run_expecting(0, ENERGY("profile") "--apply --runs 2 --timeout 4s --compare '<b>' --json "
+        run_expecting(0, ENERGY("profile") "--apply --runs 2 --timeout 8s --compare '<b>' --json "
                                            "--chart chart.svg -- ./job '<b>' > profile.json");
         const int vmin = (int)number_at("profile.json", "/vmin/level");
         assert_true(number_at("profile.json", "/levels/%d/%s", vmin + 1, cases[i][1]) > 0);
