@@ -2,7 +2,7 @@
 
 export PREFIX ?= /usr/local
 
-.PHONY: all demo test test-gpu test-install bench lint format fuzz install package clean
+.PHONY: all demo test test-gpu test-threads test-install bench lint format fuzz install package clean
 
 all:
 	@scripts/build.sh build
@@ -18,6 +18,10 @@ test: all
 
 test-gpu: all
 	@scripts/test.sh --label-regex gpu build
+
+# ThreadSanitizer needs a build of its own.
+test-threads:
+	@tests/stress/threads.sh
 
 # It builds a clone twice over, so it is not a part of `make test`.
 test-install:
@@ -48,4 +52,4 @@ package:
 	@cd build-package && cpack
 
 clean:
-	rm -rf build build-sanitize build-fuzz build-package
+	rm -rf build build-sanitize build-threads build-fuzz build-package

@@ -14,6 +14,7 @@ install_packages=(help2man:help2man)
 package_packages=("${install_packages[@]}" dpkg-dev:dpkg-shlibdeps file:file)
 test_packages=(
     "${package_packages[@]}" pkgconf:pkg-config bash-completion:/usr/share/bash-completion/bash_completion
+    openmpi-bin:mpirun.openmpi
 )
 lint_packages=(git:git clang-format-14:clang-format-14 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck)
 cuda_wheels=(

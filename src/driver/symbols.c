@@ -4,7 +4,7 @@
 #include <link.h>
 #include <stddef.h>
 
-dlsym_function *system_dlsym(void)
+BEFORE_SANITIZERS dlsym_function *system_dlsym(void)
 {
     /* Asking for a version passes over the unversioned dlsym of any preloaded library. */
     return (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");

@@ -19,5 +19,5 @@ bool symbols_share_object(const void *one, const void *other);
  * none. */
 void *symbol_behind_ours(const char *name, const void *caller);
 
-/* ASan calls dlsym before it has set itself up. */
-#define BEFORE_SANITIZERS __attribute__((no_sanitize_address))
+/* A sanitizer calls dlsym before it has set itself up. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread")))
