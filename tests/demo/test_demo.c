@@ -10,6 +10,14 @@
 
 extern const unsigned char filter_image[];
 
+/* For the tests of the script itself, which run it many times. */
+static void skip_under_sanitizers(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    skip();
+#endif
+}
+
 static void it_tells_the_whole_story(void **state)
 {
     (void)state;
@@ -31,6 +39,7 @@ static void it_tells_the_whole_story(void **state)
 static void the_picture_repeats(void **state)
 {
     (void)state;
+    skip_under_sanitizers();
     run_expecting(0,
                   DEMO "--virtual one && " DEMO "--virtual two && cmp one/demo.png two/demo.png");
 }
@@ -49,6 +58,7 @@ static void the_users_map_and_settings_play_no_part(void **state)
 static void each_step_checks_its_claim(void **state)
 {
     (void)state;
+    skip_under_sanitizers();
     static const struct {
         const char *argument, *spoiled, *complaint;
     } cases[] = {
