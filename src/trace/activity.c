@@ -195,7 +195,7 @@ static bool load(struct error *error)
 {
     void *library = system_dlopen()(CUPTI_LIBRARY, RTLD_LAZY);
     if (!library)
-        library = system_dlopen()(TOOLKIT_LIBRARIES "/" CUPTI_LIBRARY, RTLD_LAZY);
+        library = system_dlopen()("/usr/local/cuda/lib64/" CUPTI_LIBRARY, RTLD_LAZY);
     bool found = library;
 #define FIND(name) found = found && (cupti.name = system_dlsym()(library, #name));
     EACH_CUPTI_CALL(FIND)

@@ -67,7 +67,7 @@ static void finds_the_limits_of_random_cards(void **state)
         snprintf(spec, sizeof spec, "random:%u", seed);
         assert_true(card_spec_parse(&truth.spec, spec, &(struct error){0}));
         use_card(spec);
-        run_expecting(0, ENERGY("profile") "--apply --fresh --json > profile.json");
+        run_expecting(0, ENERGY("profile") "--apply --json > profile.json");
         assert_restored();
 
         const int vmin = (int)number_at("profile.json", "/vmin/level");
@@ -93,6 +93,7 @@ static void finds_the_limits_of_random_cards(void **state)
         static const int sizes[] = {500, 3000, 10000, 40000, 100000};
         for (size_t i = 0; i < COUNT_OF(sizes); i++)
             worst_excess = fmax(worst_excess, excess_of_plan(&truth, sizes[i]));
+        run_expecting(0, "rm -r state/energy");
         power_cycle();
     }
     printf(

@@ -167,7 +167,9 @@ static void a_profiled_program_runs_near_its_own_vmin(void **state)
         assert_restored();
         assert_string_equal(run("cat out").out, "right\n");
         assert_int_equal(card_now().kernels_below_vmin, 0);
-        run_expecting(0, "flock %s true; echo 2 > input", energy_file("lock"));
+        run_expecting(0,
+                      "for i in $(seq 6000); do [ -s run.json ] || sleep 0.01; done; rm run.json; "
+                      "echo 2 > input");
     }
 }
 
