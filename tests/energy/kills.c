@@ -88,13 +88,19 @@ enum victim {
     VICTIM_COUNT
 };
 
-static void strike(enum victim victim, pid_t tool, int number)
+/* Waits up to `patience` seconds for a low voltage, and returns whether it struck at one. */
+static bool strike(enum victim victim, pid_t tool, int number, double patience)
 {
     const pid_t guard = child_of(tool, true), keeper = child_of(guard, true);
     const pid_t targets[] = {tool, -tool, child_of(tool, false), guard, keeper, guard};
+    const double deadline = clock_seconds() + patience;
+    bool is_low;
+    while (!(is_low = card_now().settings.offset_mhz > 0) && clock_seconds() < deadline)
+        usleep(100);
     signal_process(targets[victim], number);
     if (victim == BOTH_WATCHERS)
         signal_process(keeper, number);
+    return is_low;
 }
 
 static void restores_after_kills_at_random_moments(void **state)
@@ -113,8 +119,8 @@ static void restores_after_kills_at_random_moments(void **state)
         if (i % 5 != 4) /* the others come as it starts */
             await_offset(1);
         usleep((useconds_t)(random_next(&random) % LONGEST_DELAY_US));
-        while_low += card_now().settings.offset_mhz > 0;
-        strike(victim, tool, i / VICTIM_COUNT % 3 == 1 ? SIGTERM : SIGKILL);
+        while_low += strike(victim, tool, i / VICTIM_COUNT % 3 == 1 ? SIGTERM : SIGKILL,
+                            i % 5 < 3 ? 0.5 : 0);
         const int status = status_of(tool);
         await_watcher();
         assert_restored();
@@ -217,8 +223,8 @@ static void the_next_command_finds_the_journal(void **state)
         const pid_t tool = start_tool("exec " ENERGY_RUN "-- energy_job fp32:512:200 > out 2> err");
         freeze_at_low_voltage(tool);
         kill(tool, SIGSTOP);
-        strike(BOTH_WATCHERS, tool, SIGSTOP);
-        strike(BOTH_WATCHERS, tool, SIGKILL);
+        strike(BOTH_WATCHERS, tool, SIGSTOP, 0);
+        strike(BOTH_WATCHERS, tool, SIGKILL, 0);
         kill(-tool, SIGKILL);
         status_of(tool);
         await_watcher();
