@@ -64,7 +64,7 @@ int main(int argc, char **argv)
 {
     static char name[64] = "cushion";
     const struct command *command = &tool;
-    for (argv[0] = name; command->subcommands; argv[0] = name) {
+    for (argv[0] = name; !command->main; argv[0] = name) {
         const struct choice choice = choose(command, argc, argv);
         if (!(command = choice.command))
             return EXIT_ERROR;
