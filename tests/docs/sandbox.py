@@ -23,6 +23,7 @@ SCRIPTS = {
     "scripts/lint.sh": "skip 'it is a part of CI'",
     "scripts/fuzz.sh": "skip 'it takes minutes'",
     "tests/install/from-clone.sh": "skip 'it takes minutes'",
+    "tests/stress/threads.sh": "skip 'it takes minutes'",
     ".ci/run": "skip 'it is CI'",
     "bench/run": f"for name; do [[ -x {SOURCE}/bench/$name/run ]] || exit; done\n"
     "skip 'benchmarks take minutes, and most need a real GPU'",
