@@ -193,7 +193,7 @@ static void tells_the_endings_apart(void **state)
     (void)state;
     static const char *const cases[][2] = {{"echo wrong > '<b>'", "corrupt"},
                                            {"exit 4", "error"},
-                                           {"kill -SEGV $$", "crash"},
+                                           {"kill -KILL $$", "crash"},
                                            {"sleep 60", "hang"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         use_card("gtx980");
